@@ -1,0 +1,138 @@
+//! Choosing a device, and saying why one cannot be had.
+
+use std::{env, fmt, path::Path, str::FromStr};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LAZY};
+use tch::{Cuda, Device, Kind, Tensor};
+
+use super::driver::Driver;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DeviceChoice {
+    Auto,
+    Cpu,
+    Cuda(usize),
+}
+
+impl FromStr for DeviceChoice {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text {
+            "auto" => Ok(Self::Auto),
+            "cpu" => Ok(Self::Cpu),
+            "cuda" => Ok(Self::Cuda(0)),
+            _ => (text.strip_prefix("cuda:").and_then(|index| index.parse().ok()))
+                .map(Self::Cuda)
+                .ok_or("expected auto, cpu, cuda or cuda:N"),
+        }
+    }
+}
+
+impl fmt::Display for DeviceChoice {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Auto => write!(f, "auto"),
+            Self::Cpu => write!(f, "cpu"),
+            Self::Cuda(index) => write!(f, "cuda:{index}"),
+        }
+    }
+}
+
+/// Must come before any other use of libtorch, which looks for CUDA only once.
+pub fn select(choice: DeviceChoice) -> Result<Device> {
+    match choice {
+        DeviceChoice::Cpu => Ok(Device::Cpu),
+        DeviceChoice::Auto if !gpu_is_visible() => Ok(Device::Cpu),
+        DeviceChoice::Auto => open_cuda(0).context(
+            "this machine has a GPU, but it cannot be used (--device cpu goes without it)",
+        ),
+        DeviceChoice::Cuda(index) => open_cuda(index).context("CUDA cannot be used"),
+    }
+}
+
+pub fn describe(device: Device) -> String {
+    match device {
+        Device::Cuda(index) => DeviceChoice::Cuda(index).to_string(),
+        _ => DeviceChoice::Cpu.to_string(),
+    }
+}
+
+pub fn gpu_count() -> usize {
+    match Driver::probe() {
+        Driver::Ready { gpus, .. } => gpus,
+        _ => 0,
+    }
+}
+
+/// Sets the threads of libtorch and of the neighbour search. Returns how many that is.
+pub fn use_threads(threads: Option<usize>) -> usize {
+    // Beyond this, a network of this size spends more on waking threads than it gains.
+    const MOST_BY_DEFAULT: usize = 8;
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let threads = threads.unwrap_or(cores.min(MOST_BY_DEFAULT));
+    tch::set_num_threads(threads as i32);
+    // This fails only if the pool is already running, which is harmless.
+    _ = rayon::ThreadPoolBuilder::new().num_threads(threads).build_global();
+    threads
+}
+
+/// The version that the binary was built against.
+pub fn libtorch_version() -> &'static str {
+    env!("LIBTORCH_VERSION")
+}
+
+fn gpu_is_visible() -> bool {
+    let is_hidden =
+        env::var("CUDA_VISIBLE_DEVICES").is_ok_and(|list| ["", "-1"].contains(&list.trim()));
+    !is_hidden
+        && match Driver::probe() {
+            Driver::Missing => Path::new("/dev/nvidiactl").exists(),
+            Driver::NoDevice => false,
+            Driver::Failed { .. } => true,
+            Driver::Ready { gpus, .. } => gpus > 0,
+        }
+}
+
+fn open_cuda(index: usize) -> Result<Device> {
+    let (gpus, version) = match Driver::probe() {
+        Driver::Missing => bail!("there is no NVIDIA driver (libcuda.so.1 was not found)"),
+        Driver::NoDevice => {
+            bail!("the NVIDIA driver sees no GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES")
+        }
+        Driver::Failed { code } => {
+            bail!("the NVIDIA driver failed to start with CUDA error {code}; check nvidia-smi")
+        }
+        Driver::Ready { gpus, cuda_version } => (gpus, cuda_version),
+    };
+    ensure!(
+        index < gpus,
+        "there is no cuda:{index}; the driver sees {gpus} GPU(s), counted from 0"
+    );
+
+    // SAFETY: loading it registers libtorch's CUDA operations, and it is never unloaded.
+    let library = unsafe { Library::open(Some("libtorch_cuda.so"), RTLD_LAZY | RTLD_GLOBAL) };
+    std::mem::forget(library.map_err(|error| {
+        anyhow!("this libtorch is without CUDA ({error}); run scripts/setup --cuda and build again")
+    })?);
+    let other_build =
+        "name a PyTorch build that suits it in LATENTLOC_TORCH or LIBTORCH, and build again";
+    ensure!(
+        Cuda::is_available(),
+        "libtorch cannot use this driver, which goes up to CUDA {}.{}; update it, or {other_build}",
+        version / 1000,
+        version % 1000 / 10
+    );
+    let device = Device::Cuda(index);
+    let ones = Tensor::f_ones([2, 2], (Kind::Float, device));
+    let trial = ones.and_then(|ones| ones.f_matmul(&ones)?.f_double_value(&[0, 0]));
+    trial.map_err(|error| {
+        let reason = error.to_string();
+        anyhow!(
+            "a first product failed ({}); if the GPU is old, {other_build}",
+            reason.lines().next().unwrap_or_default()
+        )
+    })?;
+    Ok(device)
+}

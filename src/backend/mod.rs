@@ -1,0 +1,32 @@
+//! Devices, and the operations that have tuned kernels. All `unsafe` lives here.
+
+#![allow(unsafe_code)]
+
+mod device;
+mod driver;
+pub mod ops;
+mod sparse;
+
+pub use device::{DeviceChoice, describe, gpu_count, libtorch_version, select, use_threads};
+pub use sparse::{Rows, SparseRows};
+
+/// A seed for one purpose, unrelated to the seeds for other purposes.
+pub fn derive_seed(seed: u64, purpose: u64) -> u64 {
+    use rand::{RngCore, SeedableRng};
+    rand_pcg::Pcg64::seed_from_u64(seed.rotate_left(32) ^ purpose).next_u64()
+}
+
+/// Seeds libtorch's generators, which all threads of the process share.
+pub fn seed_torch(seed: u64) {
+    tch::manual_seed((seed >> 1) as i64);
+}
+
+/// A tensor's values, in row order.
+pub fn to_vec(tensor: &tch::Tensor) -> Vec<f32> {
+    Vec::try_from(tensor.detach().reshape([-1])).expect("any numeric tensor converts to f32")
+}
+
+/// The rows of a matrix.
+pub fn to_rows(matrix: &tch::Tensor) -> Vec<Vec<f32>> {
+    to_vec(matrix).chunks(matrix.size()[1] as usize).map(<[f32]>::to_vec).collect()
+}

@@ -1,0 +1,47 @@
+//! Batches whose rows are mostly zero.
+
+use tch::Tensor;
+
+/// `[batch, width]` values given as `[batch, slots]` columns and values. A column may repeat, and
+/// its values then add up; spare slots hold 0.
+#[derive(Debug)]
+pub struct SparseRows {
+    pub columns: Tensor,
+    pub values: Tensor,
+    pub width: i64,
+}
+
+#[derive(Debug)]
+pub enum Rows {
+    Sparse(SparseRows),
+    Dense(Tensor),
+}
+
+impl SparseRows {
+    pub fn to_dense(&self) -> Tensor {
+        let shape = [self.values.size()[0], self.width];
+        let mut dense = Tensor::zeros(shape, (self.values.kind(), self.values.device()));
+        dense.scatter_add_(1, &self.columns, &self.values)
+    }
+
+    pub fn with_values(&self, values: Tensor) -> Self {
+        Self { columns: self.columns.shallow_clone(), values, width: self.width }
+    }
+
+    pub fn select(&self, rows: &Tensor) -> Self {
+        Self {
+            columns: self.columns.index_select(0, rows),
+            values: self.values.index_select(0, rows),
+            width: self.width,
+        }
+    }
+}
+
+impl Rows {
+    pub fn to_dense(&self) -> Tensor {
+        match self {
+            Self::Sparse(rows) => rows.to_dense(),
+            Self::Dense(rows) => rows.shallow_clone(),
+        }
+    }
+}

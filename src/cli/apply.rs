@@ -1,0 +1,231 @@
+//! The commands that work from a run folder.
+
+use std::{
+    fs,
+    io::{self, Seek, Write},
+    path::Path,
+};
+
+use anyhow::{Context, Result, ensure};
+
+use super::{
+    args::{EvaluateArgs, ModelArgs, PlotArgs, SampleArgs, ScansArgs},
+    display::{note, print},
+};
+use crate::{
+    backend::{self, derive_seed},
+    experiment,
+    features::Matcher,
+    locate::Locator,
+    metrics,
+    report::{
+        self,
+        text_table::{TextTable, figure},
+    },
+    run::{DataFacts, ModelFile, RunFolder, as_text, predictions, samples, to_csv},
+    survey::{self, Label, Scans, Survey},
+};
+
+/// Output beyond this waits in a temporary file.
+const MOST_BYTES_HELD: usize = 1 << 20;
+const SAMPLES_A_BATCH: usize = 256;
+
+type Rows = Vec<Vec<String>>;
+
+pub fn predict(args: &ScansArgs) -> Result<()> {
+    let (locator, facts) = load(&args.model)?;
+    locator.check_can_locate()?;
+    let format =
+        predictions::Format { kinds: locator.blueprint.atlas.kinds, degrees: facts.units.degrees };
+    stream(args, &locator, &facts, format.header(), |first, labels, scans| {
+        let answers = locator.locate(scans);
+        Ok((first..)
+            .zip(labels)
+            .zip(&answers)
+            .map(|((row, label), answer)| format.cells(row, label, answer))
+            .collect())
+    })
+}
+
+pub fn encode(args: &ScansArgs) -> Result<()> {
+    let (locator, facts) = load(&args.model)?;
+    let header = ["scan".into()]
+        .into_iter()
+        .chain(samples::code_columns(locator.autoencoder()?.code_size() as usize));
+    stream(args, &locator, &facts, header.collect(), |first, labels, scans| {
+        Ok(numbered(first, labels, locator.codes(scans)?, |value| value.to_string()))
+    })
+}
+
+pub fn reconstruct(args: &ScansArgs) -> Result<()> {
+    let (locator, facts) = load(&args.model)?;
+    locator.autoencoder_with_decoder()?;
+    stream(args, &locator, &facts, levels_header(&locator), |first, labels, scans| {
+        Ok(numbered(first, labels, locator.reconstruct(scans)?, level_cell))
+    })
+}
+
+pub fn sample(args: &SampleArgs) -> Result<()> {
+    let (locator, _) = load(&args.model)?;
+    locator.check_can_sample()?;
+    print(to_csv([levels_header(&locator)]))?;
+    let labels = vec![Label::default(); SAMPLES_A_BATCH];
+    for first in (0..args.count).step_by(SAMPLES_A_BATCH) {
+        let levels = locator.sample(
+            SAMPLES_A_BATCH.min(args.count - first),
+            derive_seed(args.seed, first as u64),
+        )?;
+        print(to_csv(numbered(first, &labels, levels, level_cell)))?;
+    }
+    Ok(())
+}
+
+pub fn evaluate(args: &EvaluateArgs) -> Result<()> {
+    let (locator, facts) = load(&args.model)?;
+    locator.check_can_locate()?;
+    let (vocabulary, shown) = (&locator.blueprint.vocabulary, args.data.display());
+    let (mut survey, title) = survey::load_for_scoring(
+        &args.data,
+        &args.reading.conventions(),
+        &facts.hints(&locator.blueprint),
+        &note,
+    )?;
+    vocabulary
+        .columns
+        .check_matches(survey.columns)
+        .and_then(|()| facts.units.apply(&mut survey))
+        .with_context(|| shown.to_string())?;
+    let mut matcher = vocabulary.matcher();
+    matcher.meet(&survey);
+    report_reading(&args.data, &survey, &matcher)?;
+    if survey.sha256() == facts.sha256 {
+        note("These are the scans that the model was trained from, so the figures flatter it.");
+    }
+
+    let misses: Vec<_> = experiment::score(&locator, &survey).1.into_iter().flatten().collect();
+    let figures = metrics::summarise(&misses);
+    ensure!(
+        !figures.is_empty(),
+        "{shown} has no labels that this model predicts; name their columns, as in --column NAME=x"
+    );
+    if misses.len() < survey.len() {
+        note(&format!(
+            "{} scans have no complete label, and are not scored.",
+            survey.len() - misses.len()
+        ));
+    }
+    note(&format!("Scored {} scans of {title}.", misses.len()));
+    if args.json {
+        return print(serde_json::to_string_pretty(&figures)? + "\n");
+    }
+    let mut table = TextTable::new([title, format!("{} scans", misses.len())], 1);
+    table.rows = figures.into_iter().map(|(name, value)| vec![name, figure(Some(value))]).collect();
+    print(table.plain())
+}
+
+pub fn plot(args: &PlotArgs) -> Result<()> {
+    let runs: Vec<RunFolder> = args.runs.iter().map(RunFolder::at).collect();
+    for run in &runs {
+        ensure!(run.has(crate::run::SURVEY), "{} is no run folder", run.path().display());
+    }
+    let usual = if runs.len() == 1 { runs[0].path() } else { Path::new("plots") };
+    let out = RunFolder::at(args.out.as_deref().unwrap_or(usual));
+    let is_own_folder =
+        runs.len() == 1 && out.path().canonicalize().ok() == usual.canonicalize().ok();
+    ensure!(
+        is_own_folder || !out.has(crate::run::SURVEY),
+        "{} holds another run's plots; choose another --out",
+        out.path().display()
+    );
+    fs::create_dir_all(out.path())
+        .with_context(|| format!("cannot create {}", out.path().display()))?;
+    match &runs[..] {
+        [run] => report::draw_run(run, &out)?,
+        _ => report::draw_comparison(&runs, &out)?,
+    }
+    print(format!("Plots: {}\n", out.path().display()))
+}
+
+fn load(args: &ModelArgs) -> Result<(Locator, DataFacts)> {
+    let device = backend::select(args.device)?;
+    backend::use_threads(args.threads.map(usize::from));
+    ModelFile::load(&RunFolder::at(&args.run), device)
+}
+
+/// Prints a CSV row for each scan. `rows_for` is given the number of its first scan. Only a live
+/// feed is answered as it goes: otherwise a bad line would leave half a table.
+fn stream(
+    args: &ScansArgs,
+    locator: &Locator,
+    facts: &DataFacts,
+    header: Vec<String>,
+    rows_for: impl Fn(usize, &[Label], &Scans) -> Result<Rows>,
+) -> Result<()> {
+    let vocabulary = &locator.blueprint.vocabulary;
+    let (mut matcher, mut done, mut header) = (vocabulary.matcher(), 0, Some(header));
+    let mut held = tempfile::spooled_tempfile(MOST_BYTES_HELD);
+    let mut consume = |batch: &Survey, is_live: bool| {
+        vocabulary.columns.check_matches(batch.columns)?;
+        let rows = rows_for(done, &batch.labels, &matcher.scans_of(batch))?;
+        done += batch.len();
+        let text = to_csv(header.take().into_iter().chain(rows));
+        if is_live {
+            print(text)
+        } else {
+            held.write_all(&text)
+                .context("cannot hold the output; set TMPDIR to a folder with room")
+        }
+    };
+    let hints = facts.hints(&locator.blueprint);
+    let survey = survey::stream_scans(
+        &args.scans,
+        &args.reading.conventions(),
+        &hints,
+        &note,
+        &mut consume,
+    )?;
+    report_reading(&args.scans, &survey, &matcher)?;
+    held.rewind()?;
+    io::copy(&mut held, &mut io::stdout().lock())?;
+    Ok(())
+}
+
+fn report_reading(path: &Path, survey: &Survey, matcher: &Matcher) -> Result<()> {
+    survey.files.iter().take(3).for_each(|file| note(&file.to_string()));
+    survey
+        .files
+        .iter()
+        .flat_map(|file| file.losses())
+        .filter(|(count, _)| *count > 0)
+        .for_each(|(count, what)| note(&format!("{what}: {count}")));
+    let (known, unknown) = matcher.known_and_unknown();
+    ensure!(
+        known > 0 || unknown == 0,
+        "{} shares no access point with the model: it knows none of these {unknown}; is this the right survey?",
+        path.display()
+    );
+    if unknown > 0 {
+        note(&format!(
+            "The model does not know {unknown} of these {} access points, and ignores them.",
+            known + unknown
+        ));
+    }
+    Ok(())
+}
+
+fn numbered(first: usize, labels: &[Label], rows: Vec<Vec<f32>>, cell: fn(f32) -> String) -> Rows {
+    let cells = |((row, label), values): ((usize, &Label), Vec<f32>)| {
+        [predictions::scan_id(row, label)].into_iter().chain(values.into_iter().map(cell)).collect()
+    };
+    (first..).zip(labels).zip(rows).map(cells).collect()
+}
+
+fn levels_header(locator: &Locator) -> Vec<String> {
+    let names =
+        locator.blueprint.vocabulary.access_points.iter().map(|name| as_text(name).into_owned());
+    ["scan".into()].into_iter().chain(names).collect()
+}
+
+fn level_cell(level: f32) -> String {
+    if level.is_nan() { String::new() } else { format!("{level:.1}") }
+}

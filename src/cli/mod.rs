@@ -1,0 +1,88 @@
+//! Flags, progress display and exit status.
+
+mod apply;
+mod args;
+mod data;
+mod display;
+mod train;
+
+use std::{
+    io,
+    panic::{self, AssertUnwindSafe},
+    process::ExitCode,
+    sync::{Arc, atomic::AtomicBool},
+};
+
+use anyhow::{Result, anyhow};
+use clap::Parser;
+use signal_hook::consts::{SIGINT, SIGTERM, SIGUSR1, SIGXFSZ};
+
+use crate::{experiment::Stopped, settings::UsageError};
+use args::{Cli, Command};
+use display::note;
+
+const BAD_USAGE: u8 = 2;
+const RESUME_ME: u8 = 75;
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let Err(error) = without_panics(|| run(cli.command)) else { return ExitCode::SUCCESS };
+    let is_closed_pipe = |cause: &(dyn std::error::Error + 'static)| {
+        cause
+            .downcast_ref::<io::Error>()
+            .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+    };
+    if error.chain().any(is_closed_pipe) {
+        ExitCode::SUCCESS
+    } else if let Some(stopped) = error.downcast_ref::<Stopped>() {
+        note(&stopped.0);
+        RESUME_ME.into()
+    } else {
+        note(&format!("error: {error:#}"));
+        if error.is::<UsageError>() { BAD_USAGE.into() } else { ExitCode::FAILURE }
+    }
+}
+
+fn run(command: Command) -> Result<()> {
+    match command {
+        Command::Train(args) => train::train(*args),
+        Command::Predict(args) => apply::predict(&args),
+        Command::Evaluate(args) => apply::evaluate(&args),
+        Command::Encode(args) => apply::encode(&args),
+        Command::Reconstruct(args) => apply::reconstruct(&args),
+        Command::Sample(args) => apply::sample(&args),
+        Command::Inspect(args) => data::inspect(&args),
+        Command::Simulate(args) => data::simulate(&args),
+        Command::Plot(args) => apply::plot(&args),
+    }
+}
+
+/// tch reports libtorch's errors, a full GPU among them, by panicking.
+fn without_panics(work: impl FnOnce() -> Result<()>) -> Result<()> {
+    let message = |payload: &(dyn std::any::Any + Send)| {
+        payload.downcast_ref::<String>().cloned().unwrap_or_default()
+    };
+    let is_out_of_memory =
+        |text: &str| text.contains("out of memory") || text.contains("allocate memory");
+    let usual_hook = panic::take_hook();
+    panic::set_hook(Box::new(move |info| {
+        if !is_out_of_memory(&message(info.payload())) {
+            usual_hook(info);
+        }
+    }));
+    panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| match is_out_of_memory(&message(&*payload)) {
+        true => Err(anyhow!("out of memory; lower --batch-size, the layers' widths or head.most_places, or free the device")),
+        false => Err(anyhow!("this is a bug in latentloc; please report it with the lines above")),
+    })
+}
+
+/// A flag that the signals for "save and stop" raise.
+fn stop_flag() -> Result<Arc<AtomicBool>> {
+    let flag = Arc::new(AtomicBool::new(false));
+    for signal in [SIGINT, SIGTERM, SIGUSR1] {
+        signal_hook::flag::register(signal, flag.clone())?;
+    }
+    // With a handler, passing a file size quota is a write error like a full disk.
+    signal_hook::flag::register(SIGXFSZ, Arc::default())?;
+    Ok(flag)
+}

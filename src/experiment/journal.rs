@@ -1,0 +1,198 @@
+//! Keeps the run folder up with training, so that it can be watched and resumed.
+
+use std::{
+    collections::BTreeMap,
+    sync::atomic::Ordering,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Result, bail};
+use tch::Tensor;
+
+use super::{Event, Job, Stopped, check_resumable, validation::Validator};
+use crate::{
+    model::{Network, Task},
+    report,
+    run::{Checkpoint, Identity, Progress, RunFolder, Timings, history},
+    train::{Cursor, Observer, Record, Trainer, Validation},
+};
+
+const REDRAW_EVERY: Duration = Duration::from_secs(4);
+
+pub struct Journal<'a> {
+    job: &'a Job<'a>,
+    folder: &'a RunFolder,
+    on_event: &'a mut dyn FnMut(Event),
+    checkpoint: Checkpoint,
+    networks_trained: usize,
+    /// How far into each phase the first network's kept weights came from.
+    kept_shares: Vec<f64>,
+    saved_at: Instant,
+    drawn_at: Instant,
+}
+
+/// The journal while one network trains.
+struct Entry<'a, 'b> {
+    journal: &'a mut Journal<'b>,
+    trainer: &'a Trainer<'a>,
+    validator: Option<&'a Validator<'a>>,
+    phase_names: Vec<String>,
+}
+
+impl<'a> Journal<'a> {
+    /// Starts from the folder's checkpoint, or writes its first.
+    pub fn open(
+        job: &'a Job,
+        folder: &'a RunFolder,
+        identity: Identity,
+        on_event: &'a mut dyn FnMut(Event),
+    ) -> Result<Self> {
+        let checkpoint = if folder.is_unused() {
+            let progress =
+                Progress { identity, cursors: Vec::new(), history: Vec::new(), seconds: 0.0 };
+            let checkpoint = Checkpoint { progress, tensors: BTreeMap::new() };
+            checkpoint.save(folder)?;
+            checkpoint
+        } else if job.resume && Checkpoint::exists(folder) {
+            let checkpoint = Checkpoint::load(folder)?;
+            check_resumable(folder, &identity, &checkpoint.progress.identity)?;
+            on_event(Event::Note("Resuming from the checkpoint."));
+            checkpoint
+        } else {
+            bail!(
+                "{} holds files, but no run to resume; choose another --out",
+                folder.path().display()
+            );
+        };
+        let now = Instant::now();
+        Ok(Self {
+            job,
+            folder,
+            on_event,
+            checkpoint,
+            networks_trained: 0,
+            kept_shares: Vec::new(),
+            saved_at: now,
+            drawn_at: now,
+        })
+    }
+
+    pub fn networks_trained(&self) -> usize {
+        self.networks_trained
+    }
+
+    pub fn kept_shares(&self) -> &[f64] {
+        &self.kept_shares
+    }
+
+    /// Trains the run's next network, from wherever the checkpoint left it.
+    pub fn train(
+        &mut self,
+        name: &str,
+        trainer: &Trainer,
+        validator: Option<&Validator>,
+    ) -> Result<()> {
+        let (index, Checkpoint { progress, tensors }) =
+            (self.networks_trained, &mut self.checkpoint);
+        let stored_name = |name: &str| format!("network{index}.{name}");
+        if index < progress.cursors.len() {
+            trainer.network.load(|name| tensors.get(&stored_name(name)))?;
+        } else {
+            progress.cursors.push(Cursor::default());
+        }
+        let mut cursor = progress.cursors[index].clone();
+        let state =
+            tensors.iter().map(|(name, tensor)| (name.clone(), tensor.shallow_clone())).collect();
+        // These are the live weights, so every later checkpoint has them as they then are.
+        tensors.extend(
+            trainer
+                .network
+                .weights()
+                .into_iter()
+                .map(|(name, weight)| (stored_name(&name), weight)),
+        );
+
+        let phase_names = trainer
+            .phases
+            .iter()
+            .map(|phase| format!("{name} {}", phase.name).trim().to_owned())
+            .collect();
+        trainer.run(
+            &mut cursor,
+            &state,
+            &mut Entry { journal: self, trainer, validator, phase_names },
+        )?;
+
+        if index == 0 {
+            let kept = cursor.kept_steps.iter().zip(trainer.phases);
+            self.kept_shares =
+                kept.map(|(&step, phase)| step as f64 / phase.steps as f64).collect();
+        }
+        self.checkpoint.progress.cursors[index] = cursor;
+        self.networks_trained += 1;
+        Ok(())
+    }
+
+    pub fn finish(self) -> Result<Timings> {
+        let Progress { cursors, history, seconds, .. } = &self.checkpoint.progress;
+        history::write(self.folder, history)?;
+        Ok(Timings {
+            steps: cursors.iter().map(|cursor| cursor.steps_taken).sum(),
+            steps_s: cursors.iter().fold(0.0, |sum, cursor| sum + cursor.seconds),
+            fit_s: seconds + self.saved_at.elapsed().as_secs_f64(),
+            predict_s: 0.0,
+        })
+    }
+}
+
+impl Observer for Entry<'_, '_> {
+    fn validate(&mut self, network: &Network, task: Task) -> Option<Validation> {
+        Some(self.validator?.validate(network, task))
+    }
+
+    fn record(&mut self, phase: usize, record: Record) -> Result<()> {
+        let journal = &mut *self.journal;
+        let record = Record { phase: self.phase_names[phase].clone(), ..record };
+        (journal.on_event)(Event::Record(&record));
+        journal.checkpoint.progress.history.push(record);
+        if journal.drawn_at.elapsed() >= REDRAW_EVERY {
+            history::write(journal.folder, &journal.checkpoint.progress.history)?;
+            report::draw_losses(journal.folder)?;
+            journal.drawn_at = Instant::now();
+        }
+        Ok(())
+    }
+
+    fn stepped(
+        &mut self,
+        cursor: &Cursor,
+        state: &dyn Fn() -> BTreeMap<String, Tensor>,
+    ) -> Result<()> {
+        let (journal, phase) = (&mut *self.journal, cursor.kept_steps.len());
+        let steps = self.trainer.phases[phase].stop_at;
+        (journal.on_event)(Event::Step {
+            phase: &self.phase_names[phase],
+            step: cursor.step,
+            steps,
+        });
+
+        let must_stop = journal.job.stop.load(Ordering::Relaxed);
+        if must_stop || journal.saved_at.elapsed() >= journal.job.checkpoint_every {
+            let Checkpoint { progress, tensors } = &mut journal.checkpoint;
+            progress.cursors[journal.networks_trained] = cursor.clone();
+            progress.seconds +=
+                std::mem::replace(&mut journal.saved_at, Instant::now()).elapsed().as_secs_f64();
+            tensors.extend(state());
+            journal.checkpoint.save(journal.folder)?;
+        }
+        if must_stop {
+            history::write(journal.folder, &journal.checkpoint.progress.history)?;
+            let path = journal.folder.path().to_string_lossy();
+            bail!(Stopped(format!(
+                "Saved. Go on with: latentloc train --resume --out {}",
+                shlex::try_quote(&path)?
+            )));
+        }
+        Ok(())
+    }
+}

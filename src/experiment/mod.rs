@@ -1,0 +1,154 @@
+//! One run, from survey to run folder: split, fit, calibrate, refit, score, save.
+
+mod fit;
+mod journal;
+mod outputs;
+mod protocol;
+mod tuning;
+mod validation;
+
+use std::{
+    path::PathBuf,
+    sync::atomic::AtomicBool,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, ensure};
+use tch::Device;
+
+pub use outputs::score;
+pub use protocol::Parts;
+
+use crate::{
+    backend, metrics, report,
+    run::{self, Checkpoint, DataHashes, Identity, RunFolder, Summary, Versions},
+    settings::{Method, Settings},
+    survey::{Dataset, Inspection},
+    train::Record,
+};
+use journal::Journal;
+
+pub struct Job<'a> {
+    pub dataset: &'a Dataset,
+    pub inspection: &'a Inspection,
+    pub settings: &'a Settings,
+    pub device: Device,
+    pub threads: usize,
+    /// None for a new folder under `runs/`.
+    pub out: Option<PathBuf>,
+    pub resume: bool,
+    pub checkpoint_every: Duration,
+    /// Once set, the run saves itself and ends with [`Stopped`].
+    pub stop: &'a AtomicBool,
+}
+
+pub enum Event<'a> {
+    Note(&'a str),
+    Step { phase: &'a str, step: usize, steps: usize },
+    Record(&'a Record),
+}
+
+/// Not a failure: the work is saved, and this says how to go on.
+#[derive(Debug)]
+pub struct Stopped(pub String);
+
+impl std::fmt::Display for Stopped {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Stopped {}
+
+pub fn data_hashes(dataset: &Dataset) -> DataHashes {
+    let test = dataset.test.as_ref().map(|test| test.sha256());
+    DataHashes { train: dataset.train.sha256(), test, degrees: dataset.units.degrees }
+}
+
+pub fn run(job: &Job, on_event: &mut dyn FnMut(Event)) -> Result<(RunFolder, Summary)> {
+    let Job { dataset, settings, .. } = *job;
+    let parts = Parts::of(dataset, settings).with_context(|| dataset.title())?;
+    let identity = Identity { settings: settings.clone(), data: data_hashes(dataset) };
+    let folder = match &job.out {
+        Some(path) => RunFolder::at(path),
+        None => RunFolder::create_numbered(dataset.description.name.as_deref().unwrap_or("run"))?,
+    };
+
+    if job.resume && folder.is_finished() {
+        check_resumable(&folder, &identity, &folder.identity()?)?;
+        on_event(Event::Note("This run had already finished."));
+        let summary = folder.read_json(run::METRICS)?;
+        return Ok((folder, summary));
+    }
+    ensure!(
+        job.resume || folder.is_unused(),
+        "{} already exists, and a run never overwrites; choose another --out, or add --resume to finish an unfinished run",
+        folder.path().display()
+    );
+    let _claim = folder.claim()?;
+    parts.notes.iter().for_each(|note| on_event(Event::Note(note)));
+    let mut journal = Journal::open(job, &folder, identity.clone(), on_event)?;
+    outputs::describe_run(job, &folder)?;
+
+    // The first fit leaves the validation positions out. It makes every choice, and calibrates.
+    let refits = settings.train.refit && parts.validation.is_some();
+    let members = if refits { 1 } else { settings.train.members };
+    let validation = parts.validation.as_ref();
+    let mut locator = fit::fit(job, &mut journal, "fit", &parts.first_fit, validation, members)?;
+    let mut validation_misses = Vec::new();
+    if locator.check_can_locate().is_ok() {
+        if settings.method != Method::Network {
+            locator.blueprint.neighbours =
+                Some(tuning::choose(&locator, validation, settings.method, &settings.knn));
+        }
+        if let Some(validation) = validation {
+            locator.blueprint.calibration = validation::calibrate(&locator, validation);
+            validation_misses = score(&locator, validation).1.into_iter().flatten().collect();
+        }
+    }
+    if refits {
+        let first = locator.blueprint;
+        locator = fit::fit(job, &mut journal, "refit", &parts.train, None, settings.train.members)?;
+        (locator.blueprint.neighbours, locator.blueprint.calibration) =
+            (first.neighbours, first.calibration);
+    }
+    locator.blueprint.fallback = parts.fallback.clone();
+    let mut timings = journal.finish()?;
+
+    // Only from here on is the test split looked at.
+    let started = Instant::now();
+    let test = outputs::save(job, &folder, &locator, &parts, &identity.data.train)?;
+    timings.predict_s = started.elapsed().as_secs_f64();
+    let baseline = tuning::baseline(&parts, &locator.blueprint, settings)?;
+    let summary = Summary {
+        data: dataset.title(),
+        simulated: dataset.description.simulated,
+        split: parts.split.clone(),
+        test_scans: test.len(),
+        test: metrics::summarise(&test),
+        validation: metrics::summarise(&validation_misses),
+        validation_error: metrics::ranking_error(&validation_misses),
+        knn: baseline.as_ref().map(|(rule, _)| *rule).or(locator.blueprint.neighbours),
+        baseline: baseline.map(|(_, figures)| figures).unwrap_or_default(),
+        seed: settings.seed,
+        device: backend::describe(job.device),
+        precision: "f32".into(),
+        threads: job.threads,
+        versions: Versions {
+            latentloc: env!("CARGO_PKG_VERSION").into(),
+            libtorch: backend::libtorch_version().into(),
+        },
+        data_sha256: identity.data,
+        timings,
+    };
+    folder.write_json(run::METRICS, &summary)?;
+    report::draw_run(&folder, &folder)?;
+    Checkpoint::remove(&folder)?;
+    Ok((folder, summary))
+}
+
+fn check_resumable(folder: &RunFolder, identity: &Identity, earlier: &Identity) -> Result<()> {
+    identity
+        .check_continues(earlier)
+        .with_context(|| format!("cannot resume {}", folder.path().display()))
+}

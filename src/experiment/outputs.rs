@@ -1,0 +1,79 @@
+//! What a run leaves in its folder, besides its history and metrics.
+
+use anyhow::Result;
+
+use super::{Job, Parts, fit::examples_of};
+use crate::{
+    backend::{self, Rows},
+    locate::{Answer, Blueprint, Locator},
+    metrics::{self, Miss},
+    run::{self, DataFacts, ModelFile, RunFolder, predictions, samples},
+    survey::Survey,
+};
+
+const CODES_KEPT: usize = 1000;
+const RECONSTRUCTIONS_KEPT: usize = 8;
+
+pub fn score(locator: &Locator, survey: &Survey) -> (Vec<Answer>, Vec<Option<Miss>>) {
+    let Blueprint { vocabulary, atlas, fallback, .. } = &locator.blueprint;
+    let answers = locator.locate(&vocabulary.scans_of(survey));
+    let misses = metrics::misses(&answers, survey, atlas, fallback);
+    (answers, misses)
+}
+
+pub fn describe_run(job: &Job, folder: &RunFolder) -> Result<()> {
+    folder.write(run::CONFIG, job.settings.to_toml())?;
+    folder.write(run::DATASET, toml::to_string(&job.dataset.description)?)?;
+    folder.write_json(run::SURVEY, job.inspection)
+}
+
+/// Saves the model and what it makes of the test split. Returns its misses there.
+pub fn save(
+    job: &Job,
+    folder: &RunFolder,
+    locator: &Locator,
+    parts: &Parts,
+    data_sha256: &str,
+) -> Result<Vec<Miss>> {
+    let dataset = job.dataset;
+    let facts = DataFacts {
+        title: dataset.title(),
+        sha256: data_sha256.into(),
+        units: dataset.units,
+        not_heard: dataset.train.files.first().map(|file| file.not_heard),
+        columns: dataset.description.read.columns.clone(),
+    };
+    ModelFile::save(folder, locator, facts)?;
+    if !locator.networks.is_empty() {
+        save_samples(job, folder, locator, parts.test.as_ref().unwrap_or(&parts.train))?;
+    }
+    let Some(test) = parts.test.as_ref().filter(|_| locator.check_can_locate().is_ok()) else {
+        return Ok(Vec::new());
+    };
+    let (answers, misses) = score(locator, test);
+    let format = predictions::Format {
+        kinds: locator.blueprint.atlas.kinds,
+        degrees: dataset.units.degrees,
+    };
+    predictions::write(folder, format, test, &answers, &misses)?;
+    Ok(misses.into_iter().flatten().collect())
+}
+
+fn save_samples(job: &Job, folder: &RunFolder, locator: &Locator, survey: &Survey) -> Result<()> {
+    let vocabulary = &locator.blueprint.vocabulary;
+    let sample = survey.evenly_spaced(CODES_KEPT);
+    samples::write_codes(folder, &sample.labels, &locator.codes(&vocabulary.scans_of(&sample))?)?;
+
+    let Ok(autoencoder) = locator.autoencoder_with_decoder() else { return Ok(()) };
+    let _no_gradients = tch::no_grad_guard();
+    let mut sample = survey.evenly_spaced(RECONSTRUCTIONS_KEPT);
+    sample.labels.fill(Default::default());
+    let examples = examples_of(&sample, &locator.blueprint, job.device);
+    backend::seed_torch(job.settings.seed);
+    let batch = examples.batch(&examples.rows(), &job.settings.corruption);
+    let rebuilt =
+        Rows::Dense(autoencoder.decode(&autoencoder.encode(&batch.corrupted, false).value));
+    let stages =
+        [batch.clean, batch.corrupted, rebuilt].map(|rows| backend::to_rows(&rows.to_dense()));
+    samples::write_reconstructions(folder, &vocabulary.access_points, &stages)
+}

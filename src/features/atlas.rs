@@ -1,0 +1,79 @@
+//! Every surveyed position, numbered.
+
+use std::{collections::HashMap, ops::Range};
+
+use serde::{Deserialize, Serialize};
+
+use crate::survey::{Frame, LabelKinds, Spot, Survey, split};
+
+/// Positions, or rooms where there are no coordinates, in order of building and floor.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(from = "Stored", into = "Stored")]
+pub struct Atlas {
+    pub frame: Frame,
+    pub kinds: LabelKinds,
+    pub spots: Vec<Spot>,
+    /// In the frame; the origin where there are no coordinates.
+    pub points: Vec<[f64; 2]>,
+    /// A storey is one floor of one building. Each has a run of positions.
+    pub storeys: Vec<Range<usize>>,
+    pub storey_of: Vec<usize>,
+    /// The first position in the same room on the same storey.
+    pub room_of: Vec<usize>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Stored {
+    frame: Frame,
+    positions: Vec<Spot>,
+}
+
+impl Atlas {
+    pub fn of(survey: &Survey, frame: Frame) -> Self {
+        let spots = |rows: Vec<usize>| rows.into_iter().map(|row| &survey.labels[row].spot);
+        let with_room = |rows| spots(rows).min_by_key(|spot| spot.room.is_none()).cloned();
+        Stored {
+            frame,
+            positions: split::positions(survey).into_iter().filter_map(with_room).collect(),
+        }
+        .into()
+    }
+
+    pub fn position_of(&self, spot: &Spot) -> Option<usize> {
+        self.spots.binary_search_by(|known| known.cmp_position(spot)).ok()
+    }
+
+    pub fn storey_at(&self, spot: &Spot) -> Option<usize> {
+        self.storeys.binary_search_by(|storey| self.spots[storey.start].cmp_storey(spot)).ok()
+    }
+
+    /// The squared distance from a position to a point in the frame.
+    pub fn squared_distance(&self, position: usize, [x, y]: [f64; 2]) -> f64 {
+        (self.points[position][0] - x).powi(2) + (self.points[position][1] - y).powi(2)
+    }
+}
+
+impl From<Stored> for Atlas {
+    fn from(Stored { frame, positions: spots }: Stored) -> Self {
+        let (mut storeys, mut storey_of) = (Vec::new(), Vec::new());
+        for storey in spots.chunk_by(|a, b| a.cmp_storey(b).is_eq()) {
+            let start = storey_of.len();
+            storey_of.resize(start + storey.len(), storeys.len());
+            storeys.push(start..storey_of.len());
+        }
+        let mut firsts = HashMap::new();
+        let first_in_room = |position: usize| {
+            *firsts.entry((storey_of[position], &spots[position].room)).or_insert(position)
+        };
+        let room_of = (0..spots.len()).map(first_in_room).collect();
+        let points =
+            spots.iter().map(|spot| spot.xy.map_or([0.0; 2], |xy| frame.to_local(xy))).collect();
+        Self { frame, kinds: LabelKinds::of(&spots), spots, points, storeys, storey_of, room_of }
+    }
+}
+
+impl From<Atlas> for Stored {
+    fn from(atlas: Atlas) -> Self {
+        Self { frame: atlas.frame, positions: atlas.spots }
+    }
+}

@@ -1,0 +1,112 @@
+//! The access points that a model knows, and finding them in other files.
+
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::survey::{ColumnIdentity, Scans, Survey, address_key};
+
+/// In the order of the network's inputs.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Vocabulary {
+    pub access_points: Vec<String>,
+    pub columns: ColumnIdentity,
+}
+
+/// Renumbers a file's access points as a model's. It keeps up as a stream meets new ones.
+pub struct Matcher {
+    input_by_key: HashMap<String, u32>,
+    inputs: Vec<Option<u32>>,
+}
+
+impl Vocabulary {
+    /// Sorted by address, so that the order of a file's columns changes nothing.
+    pub fn of(survey: &Survey, keep_silent: bool) -> Self {
+        let keep_all = keep_silent || matches!(survey.columns, ColumnIdentity::Pixels { .. });
+        let names = survey.access_points.iter().zip(survey.times_heard());
+        let mut access_points: Vec<String> = names
+            .filter(|&(_, times)| keep_all || times > 0)
+            .map(|(name, _)| name.clone())
+            .collect();
+        access_points.sort_by_cached_key(|name| address_key(name));
+        Self { access_points, columns: survey.columns }
+    }
+
+    /// Chains each access point to the one most often heard with it, for a convolution to slide over.
+    pub fn with_related_together(self, survey: &Survey) -> Self {
+        if matches!(self.columns, ColumnIdentity::Pixels { .. }) {
+            return self;
+        }
+        let scans = self.scans_of(survey);
+        let mut hearers = vec![Vec::new(); self.len()];
+        for (row, scan) in scans.iter().enumerate() {
+            scan.access_points.iter().for_each(|&input| hearers[input as usize].push(row));
+        }
+        let mut left: Vec<usize> = (0..self.len()).collect();
+        let (mut together, mut access_points) = (vec![0_u32; self.len()], Vec::new());
+        while !left.is_empty() {
+            let cosine = |input: usize| {
+                f64::from(together[input]) / (hearers[input].len().max(1) as f64).sqrt()
+            };
+            let best = (0..left.len()).max_by(|&a, &b| cosine(left[a]).total_cmp(&cosine(left[b])));
+            let next = left.remove(best.unwrap_or(0));
+            access_points.push(self.access_points[next].clone());
+            together.fill(0);
+            for &row in &hearers[next] {
+                scans
+                    .get(row)
+                    .access_points
+                    .iter()
+                    .for_each(|&input| together[input as usize] += 1);
+            }
+        }
+        Self { access_points, ..self }
+    }
+
+    pub fn len(&self) -> usize {
+        self.access_points.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.access_points.is_empty()
+    }
+
+    /// The inputs as a picture's height and width.
+    pub fn shape(&self) -> [i64; 2] {
+        match self.columns {
+            ColumnIdentity::Pixels { height, width } => [height as i64, width as i64],
+            _ => [1, self.len() as i64],
+        }
+    }
+
+    pub fn matcher(&self) -> Matcher {
+        let keys = self.access_points.iter().map(|name| address_key(name));
+        Matcher { input_by_key: keys.zip(0..).collect(), inputs: Vec::new() }
+    }
+
+    /// The survey's scans by input number, without the access points that are not known.
+    pub fn scans_of(&self, survey: &Survey) -> Scans {
+        self.matcher().scans_of(survey)
+    }
+}
+
+impl Matcher {
+    pub fn meet(&mut self, survey: &Survey) {
+        let new = &survey.access_points[self.inputs.len()..];
+        self.inputs
+            .extend(new.iter().map(|name| self.input_by_key.get(&address_key(name)).copied()));
+    }
+
+    pub fn scans_of(&mut self, survey: &Survey) -> Scans {
+        self.meet(survey);
+        survey
+            .scans
+            .filter_map(|access_point, level| Some((self.inputs[access_point as usize]?, level)))
+    }
+
+    /// How many of the access points met so far are known, and how many are not.
+    pub fn known_and_unknown(&self) -> (usize, usize) {
+        let known = self.inputs.iter().flatten().count();
+        (known, self.inputs.len() - known)
+    }
+}

@@ -1,0 +1,23 @@
+//! WiFi fingerprint positioning with a deep stacked autoencoder.
+//!
+//! Data flows left to right, and a module imports only from its left and from the rows below:
+//!
+//! ```text
+//! bench -> cli
+//! experiment
+//! survey -> features -> model -> train -> locate -> metrics -> run -> report, export
+//! settings -> backend
+//! ```
+
+pub mod backend;
+pub mod cli;
+pub mod experiment;
+pub mod features;
+pub mod locate;
+pub mod metrics;
+pub mod model;
+pub mod report;
+pub mod run;
+pub mod settings;
+pub mod survey;
+pub mod train;

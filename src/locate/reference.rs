@@ -1,0 +1,106 @@
+//! The labelled training scans that neighbours are sought among.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+use tch::Tensor;
+
+use super::{Ballot, Centre, Neighbour, Vote};
+use crate::{
+    features::{Atlas, Vocabulary},
+    settings::{Distance, Representation},
+    survey::{Scans, Survey},
+};
+
+const TENSORS: [&str; 4] =
+    ["reference.positions", "reference.lengths", "reference.inputs", "reference.levels"];
+/// Keeps the weight of an exact match finite.
+pub const LEAST_DISTANCE: f64 = 1e-9;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NeighbourRule {
+    pub k: usize,
+    pub distance: Distance,
+    /// None to compare the network's codes.
+    pub representation: Option<Representation>,
+    /// A neighbour's weight is its distance to the power of minus this.
+    pub weight_power: f64,
+    /// Whether only the neighbours on the winning floor are averaged.
+    pub same_floor: bool,
+}
+
+#[derive(Default)]
+pub struct Reference {
+    pub scans: Scans,
+    pub positions: Vec<usize>,
+}
+
+impl Reference {
+    pub fn of(survey: &Survey, vocabulary: &Vocabulary, atlas: &Atlas) -> Self {
+        let rows = survey.labelled_rows();
+        let position = |&row: &usize| {
+            atlas.position_of(&survey.labels[row].spot).expect("the atlas is this survey's")
+        };
+        Self {
+            scans: vocabulary.scans_of(survey).select(&rows),
+            positions: rows.iter().map(position).collect(),
+        }
+    }
+
+    /// `neighbours` are nearest first, and may be more than the rule uses.
+    pub fn ballot(&self, rule: &NeighbourRule, neighbours: &[Neighbour]) -> Ballot {
+        let nearest = neighbours[0].distance + LEAST_DISTANCE;
+        let vote = |neighbour: &Neighbour| Vote {
+            position: self.positions[neighbour.row],
+            weight: (nearest / (neighbour.distance + LEAST_DISTANCE)).powf(rule.weight_power),
+        };
+        let centre = if rule.same_floor { Centre::Mean } else { Centre::MeanOfAllFloors };
+        Ballot { votes: neighbours.iter().take(rule.k).map(vote).collect(), centre }
+    }
+
+    pub fn to_tensors(&self) -> impl Iterator<Item = (String, Tensor)> {
+        let integers = |values: &mut dyn Iterator<Item = usize>| {
+            Tensor::from_slice(&values.map(|v| v as i32).collect::<Vec<_>>())
+        };
+        let tensors = [
+            integers(&mut self.positions.iter().copied()),
+            integers(&mut self.scans.iter().map(|scan| scan.len())),
+            integers(&mut self.scans.flat().access_points.iter().map(|&input| input as usize)),
+            Tensor::from_slice(self.scans.flat().levels),
+        ];
+        TENSORS.map(String::from).into_iter().zip(tensors)
+    }
+
+    pub fn from_tensors(
+        tensors: &BTreeMap<String, Tensor>,
+        vocabulary: &Vocabulary,
+        atlas: &Atlas,
+    ) -> Result<Self> {
+        let tensor = |index: usize| {
+            tensors.get(TENSORS[index]).with_context(|| format!("{} is missing", TENSORS[index]))
+        };
+        let integers = |index, limit: usize| {
+            let values = Vec::<i32>::try_from(tensor(index)?)?;
+            ensure!(
+                values.iter().all(|&value| (value as usize) < limit),
+                "{} is out of range",
+                TENSORS[index]
+            );
+            Ok(values.into_iter().map(|value| value as usize))
+        };
+        let positions: Vec<usize> = integers(0, atlas.spots.len())?.collect();
+        let inputs = integers(2, vocabulary.len())?.map(|input| input as u32);
+        let mut readings = inputs.zip(Vec::<f32>::try_from(tensor(3)?)?);
+        let (mut scans, mut scan) = (Scans::default(), Vec::new());
+        for length in integers(1, vocabulary.len() + 1)? {
+            scan.extend(readings.by_ref().take(length));
+            scans.push(&mut scan);
+        }
+        ensure!(
+            scans.len() == positions.len() && !positions.is_empty(),
+            "the reference scans do not match their positions"
+        );
+        Ok(Self { scans, positions })
+    }
+}

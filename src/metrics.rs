@@ -1,0 +1,141 @@
+//! Predictions and truth into figures. `docs/benchmark.md` has the formulas.
+
+use indexmap::IndexMap;
+
+use crate::{
+    features::Atlas,
+    locate::{Answer, Status},
+    survey::{LabelKinds, Name, Spot, Survey, same_name},
+};
+
+const FLOOR_HEIGHT_M: f64 = 3.7;
+const EVAAL_FLOOR_M: f64 = 4.0;
+const IPIN_FLOOR_M: f64 = 15.0;
+const WRONG_BUILDING_M: f64 = 50.0;
+
+pub type Metrics = IndexMap<String, f64>;
+
+/// How far off one answer is. A part is None where the model or the truth lacks it.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Miss {
+    pub flat: Option<f64>,
+    pub floors: Option<f64>,
+    pub wrong_building: Option<bool>,
+    pub wrong_room: Option<bool>,
+    pub within_radius: Option<bool>,
+}
+
+impl Miss {
+    pub fn is_on_right_floor(&self) -> Option<bool> {
+        Some(self.floors? == 0.0 && !self.wrong_building?)
+    }
+}
+
+/// A miss for each scan whose label is complete. An answer with no signal counts as `fallback`.
+pub fn misses(
+    answers: &[Answer],
+    truth: &Survey,
+    atlas: &Atlas,
+    fallback: &Spot,
+) -> Vec<Option<Miss>> {
+    let (model, given) = (atlas.kinds, truth.label_kinds());
+    // Where the model knows no floors there is one, unless rooms are all that it knows.
+    let has_storeys = model != LabelKinds { rooms: true, ..LabelKinds::default() };
+    let can_compare = |ours: bool, theirs: bool| has_storeys && (theirs || !ours);
+    let several_buildings =
+        atlas.spots.iter().any(|spot| !same_name(&spot.building, &fallback.building));
+    let has_radii = answers.iter().any(|answer| answer.radius_90.is_some());
+    let miss = |answer: &Answer, truth: &Spot| {
+        let guess = if answer.status == Status::NoSignal { fallback } else { &answer.spot };
+        let flat = guess.xy.zip(truth.xy).map(|(a, b)| atlas.frame.distance(a, b));
+        Miss {
+            flat,
+            floors: can_compare(model.floors, given.floors)
+                .then(|| floors_between(&guess.floor, &truth.floor)),
+            wrong_building: can_compare(several_buildings, given.buildings).then(|| {
+                model.buildings && given.buildings && !same_name(&guess.building, &truth.building)
+            }),
+            wrong_room: (model.rooms && truth.room.is_some())
+                .then(|| !same_name(&guess.room, &truth.room)),
+            within_radius: flat
+                .filter(|_| has_radii)
+                .map(|flat| answer.radius_90.is_some_and(|radius| flat <= radius)),
+        }
+    };
+    let pairs = answers.iter().zip(&truth.labels);
+    pairs
+        .map(|(answer, label)| given.is_complete(&label.spot).then(|| miss(answer, &label.spot)))
+        .collect()
+}
+
+/// Floors with names are one apart when they differ.
+fn floors_between(a: &Option<Name>, b: &Option<Name>) -> f64 {
+    let (Some(ours), Some(theirs)) = (a, b) else { return 0.0 };
+    let number = |name: &Name| name.parse::<f64>().ok().filter(|number| number.is_finite());
+    match (number(ours), number(theirs)) {
+        (Some(ours), Some(theirs)) => (ours - theirs).abs(),
+        _ => f64::from(!same_name(a, b)),
+    }
+}
+
+/// Every figure that these misses allow.
+pub fn summarise<'a>(misses: impl IntoIterator<Item = &'a Miss>) -> Metrics {
+    let misses: Vec<&Miss> = misses.into_iter().collect();
+    let each = |value: &dyn Fn(&Miss) -> Option<f64>| -> Vec<f64> {
+        misses.iter().filter_map(|miss| value(miss)).collect()
+    };
+    let percent = |is_so: &dyn Fn(&Miss) -> Option<bool>| {
+        mean(&each(&|miss| Some(100.0 * f64::from(is_so(miss)?))))
+    };
+    let penalised = |floor_m: f64| {
+        each(&|m| {
+            Some(m.flat? + floor_m * m.floors? + WRONG_BUILDING_M * f64::from(m.wrong_building?))
+        })
+    };
+    let flat = each(&|miss| miss.flat);
+    let figures = [
+        ("mean_2d", mean(&flat)),
+        ("median_2d", quantile(&flat, 0.5)),
+        ("p75_2d", quantile(&flat, 0.75)),
+        ("p95_2d", quantile(&flat, 0.95)),
+        ("rmse_2d", mean(&each(&|miss| Some(miss.flat?.powi(2)))).map(f64::sqrt)),
+        ("mean_3d", mean(&each(&distance_3d))),
+        ("evaal", mean(&penalised(EVAAL_FLOOR_M))),
+        ("ipin", quantile(&penalised(IPIN_FLOOR_M), 0.75)),
+        ("building_pct", percent(&|miss| Some(!miss.wrong_building?))),
+        ("building_floor_pct", percent(&Miss::is_on_right_floor)),
+        (
+            "mean_2d_hits_only",
+            mean(&each(&|miss| miss.flat.filter(|_| miss.is_on_right_floor() == Some(true)))),
+        ),
+        ("room_pct", percent(&|miss| Some(!miss.wrong_room?))),
+        ("coverage_90", percent(&|miss| miss.within_radius)),
+    ];
+    figures.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
+}
+
+/// The one number by which choices are ranked on validation: `mean_3d`, or else the percentage of
+/// wrong rooms or floors.
+pub fn ranking_error<'a>(misses: impl IntoIterator<Item = &'a Miss>) -> Option<f64> {
+    let wrong = |miss: &Miss| miss.wrong_room.or(miss.is_on_right_floor().map(|right| !right));
+    let error =
+        |miss: &Miss| distance_3d(miss).or(wrong(miss).map(|wrong| 100.0 * f64::from(wrong)));
+    mean(&misses.into_iter().filter_map(error).collect::<Vec<_>>())
+}
+
+fn distance_3d(miss: &Miss) -> Option<f64> {
+    Some(miss.flat?.hypot(FLOOR_HEIGHT_M * miss.floors?))
+}
+
+pub fn mean(values: &[f64]) -> Option<f64> {
+    (!values.is_empty()).then(|| values.iter().sum::<f64>() / values.len() as f64)
+}
+
+/// Interpolates between ranks, as NumPy does.
+pub fn quantile(values: &[f64], share: f64) -> Option<f64> {
+    let mut sorted = values.to_vec();
+    sorted.sort_unstable_by(f64::total_cmp);
+    let rank = share * sorted.len().checked_sub(1)? as f64;
+    let (below, above) = (sorted[rank.floor() as usize], sorted[rank.ceil() as usize]);
+    Some(below + (above - below) * rank.fract())
+}

@@ -1,0 +1,212 @@
+//! One layer: a linear map, an optional LayerNorm, and an activation.
+
+use anyhow::{Result, ensure};
+use rand::Rng;
+use rand_pcg::Pcg64;
+use tch::{Tensor, nn};
+
+use crate::{
+    backend::{Rows, ops},
+    settings::Activation,
+};
+
+const MAX_WEIGHTS_A_LAYER: i64 = 1 << 28;
+
+/// Layers pass flat `[batch, features]` rows; a convolution unfolds them for itself.
+#[derive(Clone, Copy, Debug)]
+pub enum Map {
+    Dense { inputs: i64, outputs: i64 },
+    Convolution(Convolution),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Convolution {
+    /// Channels, height and width.
+    pub from: [i64; 3],
+    pub to: [i64; 3],
+    pub kernel: [i64; 2],
+    pub stride: [i64; 2],
+    pub padding: [i64; 2],
+}
+
+#[derive(Clone, Copy)]
+pub struct Style {
+    pub bias: bool,
+    pub layer_norm: bool,
+    pub activation: Activation,
+}
+
+pub struct Layer {
+    pub map: Map,
+    /// Runs the map backwards, as a decoder layer does.
+    pub transposed: bool,
+    /// `[inputs, outputs]`, or `[to, from, height, width]` channels and kernel, of the forward map.
+    pub weight: Tensor,
+    pub bias: Option<Tensor>,
+    /// Gain and shift.
+    pub norm: Option<[Tensor; 2]>,
+    pub activation: Activation,
+}
+
+impl Map {
+    /// Convolutions one after another. A picture one row high is convolved in one dimension.
+    pub fn convolutions(
+        mut from: [i64; 3],
+        channels: &[i64],
+        kernel: i64,
+        stride: i64,
+        padding: i64,
+    ) -> Vec<Self> {
+        let is_flat = from[1] == 1;
+        let both = |value, flat| [if is_flat { flat } else { value }, value];
+        let (kernel, stride, padding) = (both(kernel, 1), both(stride, 1), both(padding, 0));
+        let next = |&channels: &i64| {
+            let side = |axis: usize| {
+                (from[axis + 1] + 2 * padding[axis] - kernel[axis]) / stride[axis] + 1
+            };
+            let to = [channels, side(0), side(1)];
+            Self::Convolution(Convolution {
+                from: std::mem::replace(&mut from, to),
+                to,
+                kernel,
+                stride,
+                padding,
+            })
+        };
+        channels.iter().map(next).collect()
+    }
+
+    /// Appends dense maps of these widths to `maps`, which start from `inputs` features.
+    pub fn then_dense(mut maps: Vec<Self>, inputs: i64, widths: &[i64]) -> Vec<Self> {
+        for &outputs in widths {
+            maps.push(Self::Dense {
+                inputs: maps.last().map_or(inputs, |map| map.sides()[1]),
+                outputs,
+            });
+        }
+        maps
+    }
+
+    /// The number of features going in and coming out.
+    pub fn sides(self) -> [i64; 2] {
+        match self {
+            Self::Dense { inputs, outputs } => [inputs, outputs],
+            Self::Convolution(c) => [c.from, c.to].map(|shape| shape.iter().product()),
+        }
+    }
+}
+
+impl Layer {
+    pub fn new(path: nn::Path, map: Map, style: Style, rng: &mut Pcg64) -> Result<Self> {
+        Self::build(path, map, false, None, style, rng)
+    }
+
+    /// The layer that undoes this one's change of shape, with this one's weight if `tied`.
+    pub fn mirror(
+        &self,
+        path: nn::Path,
+        tied: bool,
+        style: Style,
+        rng: &mut Pcg64,
+    ) -> Result<Self> {
+        match self.map {
+            Map::Dense { inputs, outputs } if !tied => {
+                Self::new(path, Map::Dense { inputs: outputs, outputs: inputs }, style, rng)
+            }
+            map => {
+                Self::build(path, map, true, tied.then(|| self.weight.shallow_clone()), style, rng)
+            }
+        }
+    }
+
+    fn build(
+        path: nn::Path,
+        map: Map,
+        transposed: bool,
+        weight: Option<Tensor>,
+        style: Style,
+        rng: &mut Pcg64,
+    ) -> Result<Self> {
+        let (shape, units) = match map {
+            Map::Dense { inputs, outputs } => (vec![inputs, outputs], [inputs, outputs]),
+            Map::Convolution(c) => {
+                (vec![c.to[0], c.from[0], c.kernel[0], c.kernel[1]], [c.from[0], c.to[0]])
+            }
+        };
+        let (weights, end) = (shape.iter().product::<i64>(), usize::from(!transposed));
+        ensure!(
+            weights <= MAX_WEIGHTS_A_LAYER,
+            "a layer of shape {shape:?} has over {MAX_WEIGHTS_A_LAYER} weights; choose narrower layers"
+        );
+
+        // PyTorch's default. Drawn on the host, so that every device starts from the same weights.
+        let bound = ((units[end] as f32) / weights as f32).sqrt();
+        let mut uniform = |name, shape: &[i64]| {
+            let values: Vec<f32> = (0..shape.iter().product())
+                .map(|_: i64| rng.random_range(-bound..=bound))
+                .collect();
+            path.add(name, Tensor::from_slice(&values).view(shape).to(path.device()), true)
+        };
+        let features = [map.sides()[end]];
+        Ok(Self {
+            map,
+            transposed,
+            weight: weight.unwrap_or_else(|| uniform("weight", &shape)),
+            bias: style.bias.then(|| uniform("bias", &[units[end]])),
+            norm: style
+                .layer_norm
+                .then(|| [path.ones("gain", &features), path.zeros("shift", &features)]),
+            activation: style.activation,
+        })
+    }
+
+    pub fn forward(&self, rows: &Rows) -> Tensor {
+        let mapped = self.affine(rows);
+        match &self.norm {
+            Some([gain, shift]) => activate(self.activation, ops::layer_norm(&mapped, gain, shift)),
+            None => activate(self.activation, mapped),
+        }
+    }
+
+    /// The output before any norm and activation.
+    pub fn affine(&self, rows: &Rows) -> Tensor {
+        let (weight, bias) = (&self.weight, self.bias.as_ref());
+        let unfolded = |[channels, height, width]: [i64; 3]| {
+            rows.to_dense().reshape([-1, channels, height, width])
+        };
+        match (self.map, self.transposed) {
+            (Map::Dense { .. }, false) => ops::linear(rows, weight, bias),
+            (Map::Dense { .. }, true) => ops::linear(rows, &weight.tr(), bias),
+            (Map::Convolution(c), false) => {
+                unfolded(c.from).conv2d(weight, bias, c.stride, c.padding, [1, 1], 1).flatten(1, -1)
+            }
+            (Map::Convolution(c), true) => unfolded(c.to)
+                .conv_transpose2d(weight, bias, c.stride, c.padding, c.left_over(), 1, [1, 1])
+                .flatten(1, -1),
+        }
+    }
+
+    pub fn parameters(&self) -> impl Iterator<Item = &Tensor> {
+        [&self.weight].into_iter().chain(&self.bias).chain(self.norm.iter().flatten())
+    }
+}
+
+impl Convolution {
+    /// The rows and columns that the stride passed over, which a transposed convolution adds back.
+    fn left_over(self) -> [i64; 2] {
+        [0, 1].map(|axis| {
+            (self.from[axis + 1] + 2 * self.padding[axis] - self.kernel[axis]) % self.stride[axis]
+        })
+    }
+}
+
+pub fn activate(activation: Activation, rows: Tensor) -> Tensor {
+    match activation {
+        Activation::Linear => rows,
+        Activation::Sigmoid => rows.sigmoid(),
+        Activation::Tanh => rows.tanh(),
+        Activation::Relu => rows.relu(),
+        Activation::Elu => rows.elu(),
+        Activation::Gelu => rows.gelu("none"),
+    }
+}

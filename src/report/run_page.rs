@@ -1,0 +1,100 @@
+//! A run's `report.html`.
+
+use anyhow::Result;
+use indexmap::{IndexMap, IndexSet};
+
+use super::{
+    page::{Block, Page},
+    text_table::{TextTable, figure},
+};
+use crate::{
+    metrics::{self, Miss},
+    run::{self, RunFolder, Summary, predictions::Prediction},
+    survey::{Inspection, natural_order},
+};
+
+const GROUP_METRICS: [&str; 5] =
+    ["mean_2d", "p95_2d", "building_floor_pct", "room_pct", "coverage_90"];
+
+/// The figures that `is_shown` picks, a column for each way in which they were measured.
+pub fn metrics_table(summary: &Summary, is_shown: impl Fn(&str) -> bool) -> TextTable {
+    let all = [
+        ("test", &summary.test),
+        ("kNN on test", &summary.baseline),
+        ("validation", &summary.validation),
+    ];
+    let columns: Vec<_> = all.into_iter().filter(|(_, figures)| !figures.is_empty()).collect();
+    let mut table = TextTable::new(
+        [&*summary.data].into_iter().chain(columns.iter().map(|(name, _)| *name)),
+        1,
+    );
+    let names: IndexSet<&String> = columns.iter().flat_map(|(_, figures)| figures.keys()).collect();
+    for name in names.into_iter().filter(|name| is_shown(name)) {
+        let cells = columns.iter().map(|(_, figures)| figure(figures.get(name).copied()));
+        table.rows.push([name.clone()].into_iter().chain(cells).collect());
+    }
+    table
+}
+
+pub fn page(run: &RunFolder, predictions: &[Prediction], svgs: Vec<String>) -> Result<String> {
+    let summary: Summary = run.read_json(run::METRICS)?;
+    let survey: Inspection = run.read_json(run::SURVEY)?;
+    let mut page = Page { title: format!("latentloc on {}", summary.data), sections: Vec::new() };
+    let about = format!(
+        "Test split: {}; {} scans scored. Errors are in metres, or the survey's own units. The kNN baseline is tuned on \
+         the validation positions. Validation figures come from the first fit, which did not see those positions.",
+        summary.split, summary.test_scans
+    );
+    page.add("Metrics", [Block::Table(metrics_table(&summary, |_| true)), Block::Paragraph(about)]);
+    page.add("Plots", svgs.into_iter().map(Block::Svg));
+    page.add(
+        "Errors by floor",
+        [by_group("floor", predictions, |p| {
+            Some(p.truth.storey_name()).filter(|name| !name.is_empty())
+        })],
+    );
+    page.add(
+        "Errors by device",
+        [by_group("device", predictions, |p| p.device.as_deref().map(String::from))],
+    );
+    page.add(
+        "Errors by month",
+        [by_group("month", predictions, |p| p.month.as_deref().map(String::from))],
+    );
+    page.add("The data", [Block::Preformatted(survey.understanding().join("\n"))]);
+    page.add("Oddities in the data", [Block::List(survey.oddities)]);
+    let Summary { seed, device, precision, threads, versions, timings, .. } = &summary;
+    let how = format!(
+        "Seed {seed}, on {device} in {precision} with {threads} thread(s); fitted in {:.1} s by latentloc {} on libtorch {}.",
+        timings.fit_s, versions.latentloc, versions.libtorch
+    );
+    page.add(
+        "Settings",
+        [Block::Paragraph(how), Block::Preformatted(String::from_utf8(run.read(run::CONFIG)?)?)],
+    );
+    page.html()
+}
+
+fn by_group(
+    kind: &str,
+    predictions: &[Prediction],
+    group_of: impl Fn(&Prediction) -> Option<String>,
+) -> Block {
+    let mut groups = IndexMap::<String, Vec<Miss>>::new();
+    for prediction in predictions.iter().filter(|prediction| prediction.miss != Miss::default()) {
+        if let Some(group) = group_of(prediction) {
+            groups.entry(group).or_default().push(prediction.miss);
+        }
+    }
+    groups.sort_by(|a, _, b, _| natural_order(a, b));
+    let overall = metrics::summarise(groups.values().flatten());
+    let names: Vec<&str> =
+        GROUP_METRICS.into_iter().filter(|&name| overall.contains_key(name)).collect();
+    let mut table = TextTable::new([kind, "scans"].iter().chain(&names), 1);
+    for (group, misses) in groups {
+        let figures = metrics::summarise(&misses);
+        let cells = names.iter().map(|&name| figure(figures.get(name).copied()));
+        table.rows.push([group, misses.len().to_string()].into_iter().chain(cells).collect());
+    }
+    Block::Table(table)
+}

@@ -1,0 +1,86 @@
+//! A table of text, for the terminal, Markdown, LaTeX or a page.
+
+/// The first `labels` columns are names, and the rest figures.
+#[derive(Clone, Debug, Default)]
+pub struct TextTable {
+    pub header: Vec<String>,
+    pub rows: Vec<Vec<String>>,
+    pub labels: usize,
+}
+
+impl TextTable {
+    pub fn new<T: ToString>(header: impl IntoIterator<Item = T>, labels: usize) -> Self {
+        Self {
+            header: header.into_iter().map(|name| name.to_string()).collect(),
+            rows: Vec::new(),
+            labels,
+        }
+    }
+
+    pub fn plain(&self) -> String {
+        let widths: Vec<usize> = (0..self.header.len())
+            .map(|c| self.lines().map(|row| row[c].chars().count()).max().unwrap_or(0))
+            .collect();
+        let line = |row: &Vec<String>| {
+            let cells = row.iter().zip(&widths).enumerate().map(|(column, (cell, &width))| {
+                match column < self.labels {
+                    true => format!("{cell:<width$}"),
+                    false => format!("{cell:>width$}"),
+                }
+            });
+            cells.collect::<Vec<_>>().join("  ").trim_end().replace(char::is_control, " ") + "\n"
+        };
+        self.lines().map(line).collect()
+    }
+
+    pub fn markdown(&self) -> String {
+        let escape =
+            |c: char| if "\\`*[]<>|&$~".contains(c) { format!("\\{c}") } else { c.to_string() };
+        let line = |row: &Vec<String>| format!("| {} |\n", escaped(row, escape).join(" | "));
+        let rule: String = (0..self.header.len())
+            .map(|column| if column < self.labels { " --- |" } else { " ---: |" })
+            .collect();
+        [line(&self.header), format!("|{rule}\n")]
+            .into_iter()
+            .chain(self.rows.iter().map(line))
+            .collect()
+    }
+
+    /// Needs the booktabs package.
+    pub fn latex(&self) -> String {
+        let escape = |c: char| match c {
+            '&' | '%' | '$' | '#' | '_' | '{' | '}' => format!("\\{c}"),
+            '[' | ']' | '*' => format!("{{{c}}}"),
+            '\\' => "\\textbackslash{}".into(),
+            '~' => "\\textasciitilde{}".into(),
+            '^' => "\\textasciicircum{}".into(),
+            '<' | '>' | '|' => format!("${c}$"),
+            '±' => "$\\pm$".into(),
+            _ => c.to_string(),
+        };
+        let line = |row: &Vec<String>| format!("{} \\\\\n", escaped(row, escape).join(" & "));
+        let columns: String = (0..self.header.len())
+            .map(|column| if column < self.labels { 'l' } else { 'r' })
+            .collect();
+        let body: String = self.rows.iter().map(line).collect();
+        format!(
+            "\\begin{{tabular}}{{{columns}}}\n\\toprule\n{}\\midrule\n{body}\\bottomrule\n\\end{{tabular}}\n",
+            line(&self.header)
+        )
+    }
+
+    fn lines(&self) -> impl Iterator<Item = &Vec<String>> {
+        [&self.header].into_iter().chain(&self.rows)
+    }
+}
+
+fn escaped(row: &[String], escape: impl Fn(char) -> String) -> Vec<String> {
+    row.iter()
+        .map(|cell| cell.replace(char::is_control, " ").chars().map(&escape).collect())
+        .collect()
+}
+
+/// A figure to two decimals, or nothing.
+pub fn figure(value: Option<f64>) -> String {
+    value.map(|value| format!("{value:.2}")).unwrap_or_default()
+}

@@ -1,0 +1,98 @@
+//! The state of an unfinished run.
+
+use std::{collections::BTreeMap, fs};
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+use tch::Tensor;
+
+use super::{CONFIG, DataHashes, METRICS, RunFolder, Summary, tensor_file};
+use crate::{
+    settings::{Layers, Settings},
+    train::{Cursor, Record},
+};
+
+const FILE: &str = "checkpoint.safetensors";
+
+/// What makes two runs the same run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Identity {
+    pub settings: Settings,
+    pub data: DataHashes,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Progress {
+    pub identity: Identity,
+    /// One for each network begun so far. A cursor also fixes the schedule and the random state.
+    pub cursors: Vec<Cursor>,
+    pub history: Vec<Record>,
+    /// Spent by the processes that worked on the run.
+    pub seconds: f64,
+}
+
+pub struct Checkpoint {
+    pub progress: Progress,
+    /// Those networks' weights, and the optimiser of the last.
+    pub tensors: BTreeMap<String, Tensor>,
+}
+
+impl Checkpoint {
+    pub fn exists(folder: &RunFolder) -> bool {
+        folder.has(FILE)
+    }
+
+    pub fn load(folder: &RunFolder) -> Result<Self> {
+        let advice = || {
+            format!(
+                "{}; restore it from a copy, or train again in a new folder",
+                folder.damaged(FILE)
+            )
+        };
+        let (tensors, note) = tensor_file::decode(&folder.read(FILE)?).with_context(advice)?;
+        Ok(Self { progress: serde_json::from_str(&note).with_context(advice)?, tensors })
+    }
+
+    pub fn save(&self, folder: &RunFolder) -> Result<()> {
+        folder.write(
+            FILE,
+            tensor_file::encode(&self.tensors, &serde_json::to_string(&self.progress)?)?,
+        )
+    }
+
+    /// The last act of a run.
+    pub fn remove(folder: &RunFolder) -> Result<()> {
+        Ok(fs::remove_file(folder.file(FILE))?)
+    }
+}
+
+impl RunFolder {
+    pub fn is_finished(&self) -> bool {
+        self.has(METRICS) && !Checkpoint::exists(self)
+    }
+
+    pub fn settings(&self) -> Result<Settings> {
+        Layers::default().file(&self.file(CONFIG))?.resolve()
+    }
+
+    /// Of a finished or unfinished run.
+    pub fn identity(&self) -> Result<Identity> {
+        if Checkpoint::exists(self) {
+            return Ok(Checkpoint::load(self)?.progress.identity);
+        }
+        ensure!(self.has(METRICS), "{} holds files, but no run to resume", self.path().display());
+        Ok(Identity {
+            settings: self.settings()?,
+            data: self.read_json::<Summary>(METRICS)?.data_sha256,
+        })
+    }
+}
+
+impl Identity {
+    pub fn check_continues(&self, earlier: &Self) -> Result<()> {
+        ensure!(self.data == earlier.data, "it was started on other data");
+        let changes = earlier.settings.differences(&self.settings);
+        ensure!(changes.is_empty(), "it was started with other settings: {}", changes.join("; "));
+        Ok(())
+    }
+}

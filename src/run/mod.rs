@@ -1,0 +1,23 @@
+//! Reading and writing the run folder. `docs/run-files.md` describes its files.
+
+mod checkpoint;
+mod folder;
+pub mod history;
+mod model_file;
+pub mod predictions;
+pub mod samples;
+mod summary;
+mod table;
+mod tensor_file;
+
+pub use checkpoint::{Checkpoint, Identity, Progress};
+pub use folder::{Claim, RunFolder, write_atomically};
+pub use model_file::{DataFacts, ModelFile};
+pub use summary::{DataHashes, Summary, Timings, Versions};
+pub use table::{Table, as_text, to_csv};
+
+pub const CONFIG: &str = "config.toml";
+pub const DATASET: &str = "dataset.toml";
+pub const SURVEY: &str = "survey.json";
+pub const METRICS: &str = "metrics.json";
+pub const REPORT: &str = "report.html";

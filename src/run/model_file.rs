@@ -1,0 +1,106 @@
+//! `model.json` and `model.safetensors`.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use tch::Device;
+
+use super::{Checkpoint, RunFolder, tensor_file};
+use crate::{
+    locate::{Blueprint, Locator},
+    survey::{Hints, NotHeard, Role, Units, address_key},
+};
+
+/// Raised whenever an older latentloc would misread a run folder.
+const FORMAT_VERSION: u32 = 1;
+const JSON: &str = "model.json";
+const WEIGHTS: &str = "model.safetensors";
+
+#[derive(Serialize, Deserialize)]
+pub struct ModelFile {
+    format_version: u32,
+    pub data: DataFacts,
+    #[serde(flatten)]
+    pub blueprint: Blueprint,
+}
+
+/// What is needed to read more scans as the training data was read.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct DataFacts {
+    pub title: String,
+    pub sha256: String,
+    pub units: Units,
+    pub not_heard: Option<NotHeard>,
+    pub columns: BTreeMap<String, Role>,
+}
+
+impl ModelFile {
+    pub fn save(folder: &RunFolder, locator: &Locator, data: DataFacts) -> Result<()> {
+        let file =
+            Self { format_version: FORMAT_VERSION, data, blueprint: locator.blueprint.clone() };
+        let json = serde_json::to_vec(&file)?;
+        folder.write(WEIGHTS, tensor_file::encode(&locator.to_tensors(), &digest(&json)?)?)?;
+        folder.write(JSON, json)
+    }
+
+    pub fn read(folder: &RunFolder) -> Result<Self> {
+        Self::parse(folder, &Self::bytes(folder)?)
+    }
+
+    pub fn load(folder: &RunFolder, device: Device) -> Result<(Locator, DataFacts)> {
+        let json = Self::bytes(folder)?;
+        let file = Self::parse(folder, &json)?;
+        let (tensors, expected) =
+            tensor_file::decode(&folder.read(WEIGHTS)?).with_context(|| folder.damaged(WEIGHTS))?;
+        ensure!(
+            digest(&json)? == expected,
+            "{}, or is from another run than {WEIGHTS}",
+            folder.damaged(JSON)
+        );
+        let locator = Locator::from_tensors(file.blueprint, &tensors, device)
+            .with_context(|| folder.damaged(WEIGHTS))?;
+        Ok((locator, file.data))
+    }
+
+    fn bytes(folder: &RunFolder) -> Result<Vec<u8>> {
+        let path = folder.path().display();
+        match (folder.has(JSON), Checkpoint::exists(folder)) {
+            (true, _) => folder.read(JSON),
+            (false, true) => bail!(
+                "{path} is unfinished; finish it with `latentloc train --resume --out {path}`"
+            ),
+            (false, false) => bail!("{path} is no run folder: there is no {JSON} in it"),
+        }
+    }
+
+    fn parse(folder: &RunFolder, json: &[u8]) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Version {
+            format_version: u32,
+        }
+        let Version { format_version } =
+            serde_json::from_slice(json).with_context(|| folder.damaged(JSON))?;
+        ensure!(
+            format_version <= FORMAT_VERSION,
+            "{} is in format {format_version}, which is newer than this latentloc's {FORMAT_VERSION}; upgrade latentloc",
+            folder.path().display()
+        );
+        serde_json::from_slice(json).with_context(|| folder.damaged(JSON))
+    }
+}
+
+impl DataFacts {
+    pub fn hints(&self, blueprint: &Blueprint) -> Hints {
+        let access_point_keys =
+            blueprint.vocabulary.access_points.iter().map(|name| address_key(name)).collect();
+        Hints { not_heard: self.not_heard, columns: self.columns.clone(), access_point_keys }
+    }
+}
+
+/// Ties the weights to the description's content, however it is indented.
+fn digest(json: &[u8]) -> Result<String> {
+    let compact = serde_json::to_vec(&serde_json::from_slice::<serde_json::Value>(json)?)?;
+    Ok(format!("{:x}", Sha256::digest(compact)))
+}

@@ -1,0 +1,142 @@
+//! Answers as CSV: what `predict` prints, and `predictions.csv`, which adds the truth.
+
+use anyhow::{Result, ensure};
+
+use super::{RunFolder, Table, as_text, to_csv};
+use crate::{
+    locate::Answer,
+    metrics::Miss,
+    survey::{Label, LabelKinds, Name, Spot, Survey},
+};
+
+const FILE: &str = "predictions.csv";
+const ERRORS: [&str; 5] = ["error", "floor_error", "wrong_building", "wrong_room", "within_radius"];
+
+/// The columns for one model's answers.
+#[derive(Clone, Copy)]
+pub struct Format {
+    pub kinds: LabelKinds,
+    pub degrees: bool,
+}
+
+/// A row of `predictions.csv`.
+#[derive(Clone, Debug)]
+pub struct Prediction {
+    pub estimate: Spot,
+    pub truth: Spot,
+    pub miss: Miss,
+    pub device: Option<Name>,
+    pub month: Option<Name>,
+}
+
+impl Format {
+    pub fn header(self) -> Vec<String> {
+        [vec!["scan".into()], self.spot_header(""), vec!["radius_90".into(), "status".into()]]
+            .concat()
+    }
+
+    /// `row` counts from 0.
+    pub fn cells(self, row: usize, label: &Label, answer: &Answer) -> Vec<String> {
+        let radius = answer.radius_90.map(|radius| format!("{radius:.3}")).unwrap_or_default();
+        [
+            vec![scan_id(row, label)],
+            self.spot_cells(&answer.spot),
+            vec![radius, answer.status.to_string()],
+        ]
+        .concat()
+    }
+
+    fn spot_header(self, prefix: &str) -> Vec<String> {
+        self.present(["x", "y", "floor", "building", "room"].map(|name| format!("{prefix}{name}")))
+    }
+
+    fn spot_cells(self, spot: &Spot) -> Vec<String> {
+        // Either is a millimetre or finer.
+        let decimals = if self.degrees { 9 } else { 4 };
+        let [x, y] = [0, 1]
+            .map(|axis| spot.xy.map(|xy| format!("{:.decimals$}", xy[axis])).unwrap_or_default());
+        self.present([
+            x,
+            y,
+            name_cell(&spot.floor),
+            name_cell(&spot.building),
+            name_cell(&spot.room),
+        ])
+    }
+
+    fn present(self, cells: [String; 5]) -> Vec<String> {
+        let LabelKinds { coordinates, floors, buildings, rooms } = self.kinds;
+        let wanted = cells.into_iter().zip([coordinates, coordinates, floors, buildings, rooms]);
+        wanted.filter_map(|(cell, is_wanted)| is_wanted.then_some(cell)).collect()
+    }
+}
+
+/// The file's own id, or else the scan's number from 1.
+pub fn scan_id(row: usize, label: &Label) -> String {
+    label.id.as_ref().map_or_else(|| (row + 1).to_string(), |id| as_text(id).into_owned())
+}
+
+pub(super) fn name_cell(name: &Option<Name>) -> String {
+    as_text(name.as_deref().unwrap_or_default()).into_owned()
+}
+
+pub fn write(
+    folder: &RunFolder,
+    format: Format,
+    test: &Survey,
+    answers: &[Answer],
+    misses: &[Option<Miss>],
+) -> Result<()> {
+    let rest = ERRORS.iter().chain(&["device", "month"]).map(|name| name.to_string()).collect();
+    let header = [format.header(), format.spot_header("true_"), rest].concat();
+    let row = |row: usize| {
+        let (label, miss) = (&test.labels[row], misses[row].unwrap_or_default());
+        let flags = [miss.wrong_building, miss.wrong_room, miss.within_radius]
+            .map(|flag| flag.map(f64::from));
+        let errors = [miss.flat, miss.floors]
+            .into_iter()
+            .chain(flags)
+            .map(|value| value.map(|v| v.to_string()).unwrap_or_default());
+        let origin = vec![
+            name_cell(&label.device),
+            label.month.map(|month| month.to_string()).unwrap_or_default(),
+        ];
+        [
+            format.cells(row, label, &answers[row]),
+            format.spot_cells(&label.spot),
+            errors.collect(),
+            origin,
+        ]
+        .concat()
+    };
+    folder.write(FILE, to_csv([header].into_iter().chain((0..test.len()).map(row))))
+}
+
+/// Empty if the run had no test split.
+pub fn read(folder: &RunFolder) -> Result<Vec<Prediction>> {
+    let Some(table) = Table::read(folder, FILE)? else { return Ok(Vec::new()) };
+    ensure!(
+        ERRORS.iter().all(|name| table.header.iter().any(|column| column == name)),
+        folder.damaged(FILE)
+    );
+    let prediction = |row| {
+        let name = |column: &str| table.text(row, column).map(Name::from);
+        let spot = |prefix: &str| {
+            let [x, y, floor, building, room] =
+                ["x", "y", "floor", "building", "room"].map(|name| format!("{prefix}{name}"));
+            let xy = table.number(row, &x).zip(table.number(row, &y)).map(<[f64; 2]>::from);
+            Spot { xy, floor: name(&floor), building: name(&building), room: name(&room) }
+        };
+        let [flat, floors, flags @ ..] = ERRORS.map(|column| table.number(row, column));
+        let [wrong_building, wrong_room, within_radius] =
+            flags.map(|flag| flag.map(|flag| flag != 0.0));
+        Prediction {
+            estimate: spot(""),
+            truth: spot("true_"),
+            miss: Miss { flat, floors, wrong_building, wrong_room, within_radius },
+            device: name("device"),
+            month: name("month"),
+        }
+    };
+    Ok((0..table.rows.len()).map(prediction).collect())
+}

@@ -1,0 +1,54 @@
+//! `metrics.json`.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{locate::NeighbourRule, metrics::Metrics};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Summary {
+    /// The data's name, marked if it is simulated.
+    pub data: String,
+    pub simulated: bool,
+    /// Where the test scans came from.
+    pub split: String,
+    pub test_scans: usize,
+    pub test: Metrics,
+    /// From the first fit, on the positions that it did not see.
+    pub validation: Metrics,
+    /// What a grid is ranked by.
+    pub validation_error: Option<f64>,
+    /// Test figures of nearest neighbours, tuned on the same validation positions.
+    pub baseline: Metrics,
+    /// The neighbour settings of the baseline, or of the method if it has none.
+    pub knn: Option<NeighbourRule>,
+    pub seed: u64,
+    pub device: String,
+    pub precision: String,
+    pub threads: usize,
+    pub versions: Versions,
+    pub data_sha256: DataHashes,
+    pub timings: Timings,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Versions {
+    pub latentloc: String,
+    pub libtorch: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DataHashes {
+    pub train: String,
+    pub test: Option<String>,
+    pub degrees: bool,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Timings {
+    /// Optimiser steps, over all phases and networks.
+    pub steps: usize,
+    pub steps_s: f64,
+    /// From the split to the final model: steps, validation, tuning and calibration.
+    pub fit_s: f64,
+    pub predict_s: f64,
+}

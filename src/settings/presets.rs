@@ -1,0 +1,28 @@
+//! Named settings, built into the binary.
+
+macro_rules! presets {
+    ($($name:literal),+ $(,)?) => {
+        &[$(($name, include_str!(concat!("presets/", $name, ".toml")))),+]
+    };
+}
+
+/// Each preset's name and TOML text.
+pub const PRESETS: &[(&str, &str)] = presets![
+    "default",
+    "plain",
+    "linear",
+    "tied",
+    "denoising",
+    "sparse",
+    "variational",
+    "convolutional",
+    "stacked",
+    "no-autoencoder",
+    "nowicki2017",
+    "kim2018",
+    "cnnloc2019",
+    "nn1",
+    "knn",
+    "latent-knn",
+    "reference",
+];

@@ -1,0 +1,247 @@
+//! How data was understood, and what is odd in it.
+
+use std::collections::HashSet;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use super::{ColumnIdentity, Dataset, FileNotes, LabelKinds, Survey, Units, address_key, split};
+
+const FEW_SCANS: usize = 10;
+const MOST_FILES_DESCRIBED: usize = 3;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Inspection {
+    pub name: String,
+    pub credit: Option<String>,
+    pub units: Units,
+    pub train: Part,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub test: Option<Part>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub overlap: Option<Overlap>,
+    pub unused_files: Vec<String>,
+    /// Everything odd above, in words.
+    pub oddities: Vec<String>,
+}
+
+/// One side of the split, as found in its files.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Part {
+    pub scans: usize,
+    pub access_points: usize,
+    pub readings: usize,
+    pub columns: ColumnIdentity,
+    pub labels: LabelKinds,
+    /// Distinct positions, or rooms where there are no coordinates.
+    pub positions: usize,
+    pub floors: Vec<FloorCount>,
+    pub devices: usize,
+    pub unlabelled_scans: usize,
+    pub empty_scans: usize,
+    pub repeated_scans: usize,
+    pub impossible_levels: usize,
+    pub files: Vec<FileNotes>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FloorCount {
+    pub name: String,
+    pub scans: usize,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Overlap {
+    pub access_points_only_in_train: usize,
+    pub access_points_only_in_test: usize,
+    pub test_scans_also_in_train: usize,
+}
+
+impl Inspection {
+    pub fn of(dataset: &Dataset) -> Self {
+        let mut found = Self {
+            name: dataset.title(),
+            credit: dataset.description.credit.clone(),
+            units: dataset.units,
+            train: Part::of(&dataset.train),
+            test: dataset.test.as_ref().map(Part::of),
+            overlap: dataset.test.as_ref().map(|test| Overlap::of(&dataset.train, test)),
+            unused_files: dataset.unused_files.clone(),
+            oddities: Vec::new(),
+        };
+        found.oddities = found.list_oddities();
+        found
+    }
+
+    /// A few lines on what was read and how.
+    pub fn understanding(&self) -> Vec<String> {
+        let credit = self.credit.as_ref().map(|credit| format!(": {credit}")).unwrap_or_default();
+        let mut lines = vec![format!("Data   {}{credit}", self.name)];
+        for (side, part) in self.parts() {
+            lines.push(format!("{side:<7}{}", part.counts()));
+            let described =
+                if part.files.len() > MOST_FILES_DESCRIBED { 1 } else { part.files.len() };
+            lines.extend(part.files[..described].iter().map(|file| format!("       {file}")));
+            if described < part.files.len() {
+                lines.push(format!("       and {} more files", part.files.len() - described));
+            }
+        }
+        if self.units.degrees {
+            lines.push("Units  longitude and latitude in degrees; errors are in metres".into());
+        }
+        if let Some(height) = self.units.floor_height {
+            lines.push(format!("Floors height / {height}, rounded"));
+        }
+        lines
+    }
+
+    /// The oddities by which data goes unused, which no one should have to ask for.
+    pub fn losses(&self) -> Vec<String> {
+        let mut counts = IndexMap::new();
+        for (side, part) in self.parts() {
+            let unlabelled = (part.unlabelled_scans, "scans with no label or an incomplete one");
+            for (count, what) in part.files.iter().flat_map(FileNotes::losses).chain([unlabelled]) {
+                *counts.entry(format!("{}: {what}", side.to_lowercase())).or_insert(0) += count;
+            }
+        }
+        let unused = self.unused_files.iter().map(|file| format!("file not used: {file}"));
+        in_words(counts.into_iter().map(|(what, count)| (count, what)))
+            .into_iter()
+            .chain(unused)
+            .collect()
+    }
+
+    fn parts(&self) -> impl Iterator<Item = (&str, &Part)> {
+        [("Train", &self.train)].into_iter().chain(self.test.as_ref().map(|test| ("Test", test)))
+    }
+
+    fn list_oddities(&self) -> Vec<String> {
+        let mut counts: Vec<(usize, String)> = Vec::new();
+        for (side, part) in self.parts() {
+            let found = [
+                (part.empty_scans, "scans that hear nothing"),
+                (part.repeated_scans, "scans that repeat an earlier one's readings"),
+            ];
+            counts.extend(found.map(|(n, what)| (n, format!("{}: {what}", side.to_lowercase()))));
+        }
+        if let Some(overlap) = &self.overlap {
+            let found = [
+                (overlap.access_points_only_in_train, "access points heard only in training"),
+                (overlap.access_points_only_in_test, "access points heard only in test"),
+                (overlap.test_scans_also_in_train, "test scans that also occur in training"),
+            ];
+            counts.extend(found.map(|(count, what)| (count, what.to_owned())));
+        }
+        let floors = &self.train.floors;
+        let usual = floors.iter().map(|floor| floor.scans).max().unwrap_or(0);
+        for floor in floors.iter().filter(|floor| floor.scans < FEW_SCANS.max(usual / 50)) {
+            counts.push((floor.scans, format!("very few training scans on {}", floor.name)));
+        }
+        for floor in self.test.iter().flat_map(|test| &test.floors) {
+            if !floors.iter().any(|known| known.name.eq_ignore_ascii_case(&floor.name)) {
+                counts.push((floor.scans, format!("test scans on unsurveyed {}", floor.name)));
+            }
+        }
+        [self.losses(), in_words(counts)].concat()
+    }
+}
+
+impl Part {
+    fn of(survey: &Survey) -> Self {
+        let positions = split::positions(survey);
+        let spot = |rows: &Vec<usize>| &survey.labels[rows[0]].spot;
+        let floors = positions.chunk_by(|a, b| spot(a).cmp_storey(spot(b)).is_eq()).map(|floor| {
+            FloorCount {
+                name: spot(&floor[0]).storey_name(),
+                scans: floor.iter().map(Vec::len).sum(),
+            }
+        });
+        let devices: HashSet<_> = survey.labels.iter().filter_map(|l| l.device.as_ref()).collect();
+        let prints = fingerprints(survey);
+        Self {
+            scans: survey.len(),
+            access_points: survey.access_points.len(),
+            readings: survey.scans.flat().len(),
+            columns: survey.columns,
+            labels: survey.label_kinds(),
+            positions: positions.len(),
+            floors: floors.filter(|floor| !floor.name.is_empty()).collect(),
+            devices: devices.len(),
+            unlabelled_scans: survey.len() - positions.iter().map(Vec::len).sum::<usize>(),
+            empty_scans: survey.len() - prints.len(),
+            repeated_scans: prints.len() - prints.iter().collect::<HashSet<_>>().len(),
+            impossible_levels: survey.files.iter().map(|file| file.impossible_levels).sum(),
+            files: survey.files.clone(),
+        }
+    }
+
+    fn counts(&self) -> String {
+        let is_images = matches!(self.columns, ColumnIdentity::Pixels { .. });
+        let class = if is_images {
+            "class"
+        } else if self.labels.coordinates {
+            "position"
+        } else {
+            "room"
+        };
+        let counts = [
+            (self.scans, if is_images { "image" } else { "scan" }),
+            (self.access_points, if is_images { "pixel" } else { "access point" }),
+            (if is_images { 0 } else { self.readings }, "reading"),
+            (self.positions, class),
+            (self.floors.len(), "floor"),
+            (self.devices, "device"),
+        ];
+        let found = counts.iter().filter(|(count, _)| *count > 0).map(|&(count, what)| {
+            let ending = if count == 1 {
+                ""
+            } else if what.ends_with('s') {
+                "es"
+            } else {
+                "s"
+            };
+            format!("{count} {what}{ending}")
+        });
+        found.collect::<Vec<_>>().join(", ")
+    }
+}
+
+impl Overlap {
+    fn of(train: &Survey, test: &Survey) -> Self {
+        let heard = |survey: &Survey| -> HashSet<String> {
+            let names = survey.access_points.iter().zip(survey.times_heard());
+            names.filter(|(_, times)| *times > 0).map(|(name, _)| address_key(name)).collect()
+        };
+        let (in_train, in_test) = (heard(train), heard(test));
+        let known: HashSet<u64> = fingerprints(train).into_iter().collect();
+        Self {
+            access_points_only_in_train: in_train.difference(&in_test).count(),
+            access_points_only_in_test: in_test.difference(&in_train).count(),
+            test_scans_also_in_train: fingerprints(test)
+                .iter()
+                .filter(|p| known.contains(p))
+                .count(),
+        }
+    }
+}
+
+fn in_words(counts: impl IntoIterator<Item = (usize, String)>) -> Vec<String> {
+    counts
+        .into_iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, what)| format!("{what}: {count}"))
+        .collect()
+}
+
+/// A hash of each scan that hears something, whatever the order of the columns.
+fn fingerprints(survey: &Survey) -> Vec<u64> {
+    use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+    let hasher = BuildHasherDefault::<DefaultHasher>::new();
+    let keys: Vec<u64> =
+        survey.access_points.iter().map(|n| hasher.hash_one(address_key(n))).collect();
+    let hash = |(access_point, dbm): (u32, f32)| {
+        hasher.hash_one((keys[access_point as usize], dbm.to_bits()))
+    };
+    let heard = survey.scans.iter().filter(|scan| !scan.is_empty());
+    heard.map(|scan| scan.readings().map(hash).fold(0, u64::wrapping_add)).collect()
+}

@@ -1,0 +1,107 @@
+//! What is known about a scan besides its readings.
+
+use std::{cmp::Ordering, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+
+/// A user's own word for a floor, room or phone, shared by the scans that carry it.
+pub type Name = Arc<str>;
+
+/// Where a scan was taken, in the survey's own units and words.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Spot {
+    pub xy: Option<[f64; 2]>,
+    pub floor: Option<Name>,
+    pub building: Option<Name>,
+    pub room: Option<Name>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Label {
+    pub id: Option<Name>,
+    pub spot: Spot,
+    pub z: Option<f64>,
+    pub device: Option<Name>,
+    pub user: Option<Name>,
+    pub time: Option<Name>,
+    /// The numbered folder that the scan came from, in a survey that was repeated over time.
+    pub month: Option<u32>,
+}
+
+/// Which parts of a [`Spot`] a survey records.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LabelKinds {
+    pub coordinates: bool,
+    pub floors: bool,
+    pub buildings: bool,
+    pub rooms: bool,
+}
+
+impl Spot {
+    /// Orders by building and then floor.
+    pub fn cmp_storey(&self, other: &Self) -> Ordering {
+        cmp_names(&self.building, &other.building)
+            .then_with(|| cmp_names(&self.floor, &other.floor))
+    }
+
+    /// Equal for one surveyed position, or for one room where there are no coordinates.
+    pub fn cmp_position(&self, other: &Self) -> Ordering {
+        self.cmp_storey(other).then_with(|| match (self.xy, other.xy) {
+            (None, None) => cmp_names(&self.room, &other.room),
+            (ours, theirs) => ours.partial_cmp(&theirs).expect("coordinates are finite"),
+        })
+    }
+
+    /// Such as "building 1, floor 2", and empty if neither is known.
+    pub fn storey_name(&self) -> String {
+        let parts = [("building", &self.building), ("floor", &self.floor)];
+        let named =
+            parts.iter().filter_map(|(kind, name)| Some(format!("{kind} {}", name.as_ref()?)));
+        named.collect::<Vec<_>>().join(", ")
+    }
+}
+
+impl LabelKinds {
+    pub fn of<'a>(spots: impl IntoIterator<Item = &'a Spot>) -> Self {
+        spots.into_iter().fold(Self::default(), |kinds, spot| Self {
+            coordinates: kinds.coordinates || spot.xy.is_some(),
+            floors: kinds.floors || spot.floor.is_some(),
+            buildings: kinds.buildings || spot.building.is_some(),
+            rooms: kinds.rooms || spot.room.is_some(),
+        })
+    }
+
+    pub fn any(self) -> bool {
+        self != Self::default()
+    }
+
+    /// Whether a spot can be learnt from. With coordinates, a room is optional: corridors have none.
+    pub fn is_complete(self, spot: &Spot) -> bool {
+        self.any()
+            && (!self.coordinates || spot.xy.is_some())
+            && (!self.floors || spot.floor.is_some())
+            && (!self.buildings || spot.building.is_some())
+            && (!self.rooms || self.coordinates || spot.room.is_some())
+    }
+}
+
+/// Numbers by value, then words whatever their case.
+pub fn natural_order(a: &str, b: &str) -> Ordering {
+    if a == b {
+        return Ordering::Equal;
+    }
+    let value = |text: &str| text.parse().unwrap_or(f64::INFINITY);
+    let folded = |text| str::chars(text).flat_map(char::to_lowercase);
+    value(a).total_cmp(&value(b)).then_with(|| folded(a).cmp(folded(b)))
+}
+
+fn cmp_names(a: &Option<Name>, b: &Option<Name>) -> Ordering {
+    match (a, b) {
+        (Some(a), Some(b)) => natural_order(a, b),
+        _ => a.is_some().cmp(&b.is_some()),
+    }
+}
+
+pub fn same_name(a: &Option<Name>, b: &Option<Name>) -> bool {
+    cmp_names(a, b).is_eq()
+}

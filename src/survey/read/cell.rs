@@ -1,0 +1,158 @@
+//! The meaning of one cell.
+
+use anyhow::{Context, Result, anyhow, ensure};
+
+use super::Collector;
+use crate::survey::{Label, Role};
+
+const MISSING: [&str; 11] =
+    ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-inf", "?", "-"];
+const MAX_COORDINATE: f64 = 1e9;
+const MOST_CHARACTERS_QUOTED: usize = 40;
+
+/// The decimal mark that a file mostly uses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Decimal {
+    Point,
+    Comma,
+}
+
+impl Decimal {
+    /// The mark that `text` proves, if it is a number with a fraction.
+    pub fn shown_by(text: &str) -> Option<Self> {
+        let mark = if text.contains(',') { Self::Comma } else { Self::Point };
+        let proves = text.contains(mark.character()) && !could_be_thousands(text, mark.character());
+        (proves && mark.parse(text).is_ok()).then_some(mark)
+    }
+
+    fn character(self) -> char {
+        if self == Self::Point { '.' } else { ',' }
+    }
+
+    /// None for a blank or a word such as NA.
+    pub fn parse(self, text: &str) -> Result<Option<f64>> {
+        if is_missing(text) {
+            return Ok(None);
+        }
+        let other = if self == Self::Point { ',' } else { '.' };
+        ensure!(
+            !could_be_thousands(text, other),
+            "{} could have decimals or thousands; save numbers without thousands separators",
+            quoted(text)
+        );
+        let tidied = || text.replace(',', ".").replace(['−', '–'], "-").parse().ok();
+        let number = text.parse::<f64>().ok().or_else(tidied).filter(|number| number.is_finite());
+        // Adding zero turns -0 into 0.
+        let number = number.map(|number| Some(number + 0.0));
+        number.ok_or_else(|| {
+            anyhow!("{} is not a number; correct it or leave it blank", quoted(text))
+        })
+    }
+
+    pub fn parse_level(self, text: &str) -> Result<Option<f32>> {
+        let unit = text.len().checked_sub(3).and_then(|at| text.split_at_checked(at));
+        let bare =
+            unit.filter(|(number, unit)| !number.is_empty() && unit.eq_ignore_ascii_case("dbm"));
+        Ok(self.parse(bare.map_or(text, |(number, _)| number.trim()))?.map(|level| level as f32))
+    }
+}
+
+fn could_be_thousands(text: &str, mark: char) -> bool {
+    let digits = |part: &str| part.bytes().all(|byte| byte.is_ascii_digit());
+    text.trim_start_matches(['-', '−']).split_once(mark).is_some_and(|(whole, rest)| {
+        (1..=3).contains(&whole.len())
+            && rest.len() == 3
+            && digits(whole)
+            && digits(rest)
+            && whole != "0"
+    })
+}
+
+pub fn is_missing(text: &str) -> bool {
+    text.len() <= 4 && MISSING.iter().any(|word| word.eq_ignore_ascii_case(text))
+}
+
+/// A cell without the spaces around it, or the quotes that a space hid from the CSV reader.
+pub fn text(bytes: &[u8]) -> Result<&str> {
+    let text = str::from_utf8(bytes).ok().with_context(|| {
+        format!("{} is not UTF-8; save the file as UTF-8", quoted(&String::from_utf8_lossy(bytes)))
+    })?;
+    let is_padded = text.starts_with(' ');
+    let text = text.trim();
+    let unquoted = text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+    Ok(unquoted.filter(|_| is_padded).unwrap_or(text))
+}
+
+/// For a message: short, and with nothing that a terminal would act on.
+pub fn quoted(text: &str) -> String {
+    let shown: String = text.chars().take(MOST_CHARACTERS_QUOTED).collect();
+    format!(
+        "`{}{}`",
+        shown.replace(char::is_control, " "),
+        if shown.len() < text.len() { "…" } else { "" }
+    )
+}
+
+/// A label, filled in cell by cell.
+#[derive(Default)]
+pub struct LabelCells {
+    label: Label,
+    xy: [Option<f64>; 2],
+}
+
+impl LabelCells {
+    pub fn set(
+        &mut self,
+        role: Role,
+        text: &str,
+        decimal: Decimal,
+        names: &mut Collector,
+    ) -> Result<()> {
+        if is_missing(text) {
+            return Ok(());
+        }
+        let coordinate = || {
+            let value = decimal.parse(text)?;
+            let fits = value.is_none_or(|value| value.abs() <= MAX_COORDINATE);
+            ensure!(fits, "{} is too large for a coordinate", quoted(text));
+            Ok(value)
+        };
+        // 1, 01 and 1.0 are the same floor.
+        let number = || decimal.parse(text).ok().flatten();
+        let label = &mut self.label;
+        match role {
+            Role::X => self.xy[0] = coordinate()?,
+            Role::Y => self.xy[1] = coordinate()?,
+            Role::Z => label.z = coordinate()?,
+            Role::Floor => {
+                label.spot.floor =
+                    Some(names.name(&number().map_or(text.into(), |n| n.to_string())));
+            }
+            Role::Building => {
+                let whole = text
+                    .strip_suffix(".0")
+                    .or(text.strip_suffix(",0"))
+                    .filter(|_| number().is_some());
+                label.spot.building = Some(names.name(whole.unwrap_or(text)));
+            }
+            Role::Room => label.spot.room = Some(names.name(text)),
+            Role::Device => label.device = Some(names.name(text)),
+            Role::User => label.user = Some(names.name(text)),
+            Role::Time => label.time = Some(text.into()),
+            Role::Scan => label.id = Some(text.into()),
+            Role::Address | Role::Level | Role::AccessPoint | Role::Ignore => {}
+        }
+        Ok(())
+    }
+
+    pub fn set_month(&mut self, month: Option<u32>) {
+        self.label.month = month;
+    }
+
+    pub fn finish(mut self) -> Result<Label> {
+        let [x, y] = self.xy;
+        ensure!(x.is_some() == y.is_some(), "only one of x and y is given; give both or neither");
+        self.label.spot.xy = x.zip(y).map(<[f64; 2]>::from);
+        Ok(self.label)
+    }
+}

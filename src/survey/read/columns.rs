@@ -1,0 +1,301 @@
+//! Which column of a table is what.
+
+use std::collections::{BTreeMap, HashMap};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::{
+    Collector, FileNotes, Guidance,
+    cell::{self, LabelCells, quoted},
+    levels::is_out_of_range,
+    roles,
+    table::{Row, Table},
+};
+use crate::survey::{Role, address::names_an_access_point, address_key};
+
+/// Readings above this are rare, so a column of them is something else.
+const TYPICAL_CEILING_DBM: f32 = -20.0;
+
+#[derive(Default)]
+pub struct Columns {
+    pub access_points: Vec<usize>,
+    pub roles: BTreeMap<Role, usize>,
+}
+
+/// What a column's first cells look like.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Content {
+    Levels,
+    /// Only blanks and codes for not heard.
+    Silent,
+    Zeros,
+    Other,
+}
+
+impl Columns {
+    /// Every column is an access point, as in a file of levels with its labels beside it.
+    pub fn all_levels(table: &Table) -> Result<Self> {
+        Self { access_points: (0..table.width).collect(), ..Self::default() }.checked(table)
+    }
+
+    /// The label columns alone.
+    pub fn labels(table: &Table, guidance: Guidance) -> Result<Self> {
+        let mut columns = Self::default();
+        columns.assign_by_name(table, guidance)?;
+        Ok(columns)
+    }
+
+    pub fn find(table: &Table, guidance: Guidance) -> Result<Self> {
+        let mut columns = Self::default();
+        let mut open = columns.assign_by_name(table, guidance)?;
+        if !columns.is_long() {
+            columns.roles.retain(|role, column| {
+                // In a wide table, a column called "rssi" or "beacon" may be an access point.
+                let is_label = !matches!(role, Role::Address | Role::Level);
+                open.extend((!is_label).then_some(*column));
+                is_label
+            });
+            match &table.header {
+                Some(names) => columns.add_named_access_points(table, names, &open, guidance),
+                None => columns.add_headerless(table, &open)?,
+            }
+            columns.access_points.sort_unstable();
+            ensure!(
+                !columns.access_points.is_empty(),
+                "no access point columns: none is named like an address or holds levels in dBm, \
+                 such as -67; name them with --column NAME=access-point, or for a long table \
+                 --column NAME=address and --column NAME=level"
+            );
+        }
+        columns.checked(table)
+    }
+
+    pub fn is_long(&self) -> bool {
+        self.roles.contains_key(&Role::Address)
+            && self.roles.contains_key(&Role::Level)
+            && self.access_points.is_empty()
+    }
+
+    pub fn fill_label(
+        &self,
+        table: &Table,
+        row: &Row,
+        label: &mut LabelCells,
+        names: &mut Collector,
+    ) -> Result<()> {
+        for (&role, &column) in &self.roles {
+            let set = cell::text(row.cell(column))
+                .and_then(|text| label.set(role, text, table.decimal, names));
+            set.with_context(|| table.place_of(row, column))?;
+        }
+        Ok(())
+    }
+
+    pub fn notes(&self, table: &Table, layout: &str) -> FileNotes {
+        let is_used = |column: &usize| {
+            self.access_points.binary_search(column).is_ok()
+                || self.roles.values().any(|used| used == column)
+        };
+        FileNotes {
+            roles: self
+                .roles
+                .iter()
+                .map(|(&role, &column)| (role, table.column_name(column)))
+                .collect(),
+            ignored_columns: (0..table.width)
+                .filter(|c| !is_used(c))
+                .map(|c| table.column_name(c))
+                .collect(),
+            skipped_rows: table.skipped_rows,
+            ..FileNotes::new(layout)
+        }
+    }
+
+    /// Applies the user's word and then the usual names. Returns the columns still unexplained.
+    fn assign_by_name(&mut self, table: &Table, guidance: Guidance) -> Result<Vec<usize>> {
+        let stated = stated_roles(table, guidance)?;
+        for (&column, &role) in &stated {
+            match role {
+                Role::AccessPoint => self.access_points.push(column),
+                Role::Ignore => {}
+                _ => ensure!(
+                    self.roles.insert(role, column).is_none(),
+                    "two columns are given the role {role}"
+                ),
+            }
+        }
+        let unstated = (0..table.width).filter(|column| !stated.contains_key(column));
+        let Some(names) = &table.header else { return Ok(unstated.collect()) };
+
+        let (mut guesses, mut open) = (Vec::new(), Vec::new());
+        for column in unstated {
+            match roles::role_of(&names[column]) {
+                Some((role, rank)) => guesses.push((rank, role, column)),
+                None => open.push(column),
+            }
+        }
+        guesses.sort_unstable();
+        let has =
+            |role| self.roles.contains_key(&role) || guesses.iter().any(|guess| guess.1 == role);
+        let level_is_signal = has(Role::Address) && !has(Role::Level);
+        for (index, &(rank, role, column)) in guesses.iter().enumerate() {
+            ensure!(
+                index == 0 || guesses[index - 1].0 != rank,
+                "line {}, column {}: a second column is called {}; remove or rename one",
+                table.header_line,
+                column + 1,
+                quoted(&names[column])
+            );
+            let is_signal = level_is_signal
+                && roles::is_level(&names[column])
+                && content(table, column) != Content::Other;
+            self.roles.entry(if is_signal { Role::Level } else { role }).or_insert(column);
+        }
+        Ok(open)
+    }
+
+    fn add_named_access_points(
+        &mut self,
+        table: &Table,
+        names: &[String],
+        open: &[usize],
+        guidance: Guidance,
+    ) {
+        let is_known = |&column: &usize| {
+            names_an_access_point(&names[column])
+                || guidance.hints.access_point_keys.contains(&address_key(&names[column]))
+        };
+        let (named, others): (Vec<usize>, Vec<usize>) = open
+            .iter()
+            .filter(|&&column| !names[column].is_empty())
+            .partition(|column| is_known(column));
+        // Beside a block of addresses, a stray column of negative numbers is some other sensor.
+        let levels =
+            others.iter().filter(|&&column| content(table, column) == Content::Levels).count();
+        if levels > 0 && levels >= named.len() {
+            self.access_points.extend(level_like(table, &others));
+        }
+        self.access_points.extend(named);
+    }
+
+    fn add_headerless(&mut self, table: &Table, open: &[usize]) -> Result<()> {
+        let levels = level_like(table, open);
+        let others: Vec<usize> =
+            open.iter().copied().filter(|column| levels.binary_search(column).is_err()).collect();
+        self.access_points.extend(levels);
+        let is_class = |column: usize| {
+            table.prefix().all(|row| {
+                table
+                    .decimal
+                    .parse(row.peek(column))
+                    .ok()
+                    .flatten()
+                    .is_none_or(|n| n.fract() == 0.0)
+            })
+        };
+        match others[..] {
+            _ if self.access_points.is_empty() => {}
+            [] => {}
+            [column]
+                if self.roles.is_empty()
+                    && is_class(column)
+                    && [0, table.width - 1].contains(&column) =>
+            {
+                self.roles.insert(Role::Room, column);
+            }
+            [first, ..] => bail!(
+                "there is no header, and {} column(s) from column {n} on hold no levels in dBm; say what \
+                 each is, as in --column {n}=x (or y, floor, building, room, ignore)",
+                others.len(),
+                n = first + 1
+            ),
+        }
+        Ok(())
+    }
+
+    fn checked(self, table: &Table) -> Result<Self> {
+        let mut seen = HashMap::new();
+        for &column in &self.access_points {
+            let name = table.column_name(column);
+            if let Some(first) = seen.insert(address_key(&name), column) {
+                bail!(
+                    "line {}, column {}: access point {} is repeated from column {}; remove or rename one",
+                    table.header_line,
+                    column + 1,
+                    quoted(&name),
+                    first + 1
+                );
+            }
+        }
+        let has = |role| self.roles.contains_key(&role);
+        ensure!(
+            has(Role::X) == has(Role::Y),
+            "there is a column for only one of x and y; name the other, as in --column NAME=y"
+        );
+        Ok(self)
+    }
+}
+
+fn stated_roles(table: &Table, guidance: Guidance) -> Result<BTreeMap<usize, Role>> {
+    let find = |wanted: &str| {
+        let by_name =
+            table.header.iter().flatten().position(|name| name.eq_ignore_ascii_case(wanted));
+        by_name.or_else(|| {
+            wanted.parse::<usize>().ok()?.checked_sub(1).filter(|&column| column < table.width)
+        })
+    };
+    let hinted = guidance
+        .hints
+        .columns
+        .iter()
+        .filter(|(_, role)| !guidance.conventions.columns.values().any(|r| r == *role));
+    let mut stated: BTreeMap<_, _> =
+        hinted.filter_map(|(name, &role)| Some((find(name)?, role))).collect();
+    for (name, &role) in &guidance.conventions.columns {
+        match find(name) {
+            Some(column) => _ = stated.insert(column, role),
+            None if role == Role::Ignore => {}
+            None => bail!("there is no column {} to take the role {role}", quoted(name)),
+        }
+    }
+    Ok(stated)
+}
+
+/// A column of zeros is a silent access point only where the others use zero that way.
+fn level_like(table: &Table, columns: &[usize]) -> Vec<usize> {
+    let contents: Vec<_> = columns.iter().map(|&column| (column, content(table, column))).collect();
+    let with_zeros = |column| {
+        table
+            .prefix()
+            .any(|row| table.decimal.parse_level(row.peek(column)).ok() == Some(Some(0.0)))
+    };
+    let levels = || contents.iter().filter(|(_, content)| *content == Content::Levels);
+    let zero_is_silence =
+        2 * levels().filter(|(column, _)| with_zeros(*column)).count() >= levels().count();
+    let wanted =
+        |content| content != Content::Other && (content != Content::Zeros || zero_is_silence);
+    contents.iter().filter(|(_, content)| wanted(*content)).map(|(column, _)| *column).collect()
+}
+
+fn content(table: &Table, column: usize) -> Content {
+    let [mut levels, mut zeros, mut silent, mut others] = [0_usize; 4];
+    for row in table.prefix() {
+        match table.decimal.parse_level(row.peek(column)) {
+            Ok(None | Some(100.0 | -200.0 | -999.0 | -9999.0)) => silent += 1,
+
+            Ok(Some(0.0)) => zeros += 1,
+            Ok(Some(level)) if level <= TYPICAL_CEILING_DBM && !is_out_of_range(level) => {
+                levels += 1
+            }
+            _ => others += 1,
+        }
+    }
+    // A typo must not hide an access point: the reader reports it instead.
+    let is_clean = 5 * others <= levels + silent && (levels > 0 || others == 0);
+    match (levels, zeros) {
+        _ if !is_clean => Content::Other,
+        (1.., _) => Content::Levels,
+        (0, 1..) => Content::Zeros,
+        (0, 0) => Content::Silent,
+    }
+}

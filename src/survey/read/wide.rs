@@ -1,0 +1,56 @@
+//! A row per scan and a column per access point.
+
+use anyhow::{Context, Result};
+
+use super::{
+    Collector, FileNotes, Guidance,
+    cell::LabelCells,
+    columns::Columns,
+    levels::Levels,
+    table::{Row, Table},
+};
+use crate::survey::{ColumnIdentity, NotHeard};
+
+/// `more_labels` adds to each scan's label from outside the table.
+pub fn read(
+    mut table: Table,
+    columns: &Columns,
+    guidance: Guidance,
+    collector: &mut Collector,
+    mut more_labels: impl FnMut(&mut LabelCells, &mut Collector) -> Result<()>,
+) -> Result<FileNotes> {
+    let count = columns.access_points.len();
+    let (layout, identity) = match table.header {
+        Some(_) => ("wide table", ColumnIdentity::Named),
+        None => ("table with no header", ColumnIdentity::Positional { count }),
+    };
+    collector.begin_file(identity)?;
+    let mut access_point_in = vec![None; table.width];
+    for (rank, &column) in columns.access_points.iter().enumerate() {
+        let name = table
+            .header
+            .as_ref()
+            .map_or_else(|| format!("AP{:05}", rank + 1), |_| table.column_name(column));
+        access_point_in[column] = Some(collector.access_point(&name)?);
+    }
+    let mut levels = Levels::decide(&table, &columns.access_points, 0, guidance)?;
+    let blank_is_silence = levels.note_in(FileNotes::new(layout)).not_heard == NotHeard::None;
+    table.keep_blank_rows = blank_is_silence && count == table.width;
+
+    let mut row = Row::default();
+    while table.next(&mut row)? {
+        for (column, (cell, access_point)) in row.cells.iter().zip(&access_point_in).enumerate() {
+            let Some(access_point) = *access_point else { continue };
+            match levels.read(cell) {
+                Ok(None) => {}
+                Ok(Some(level)) => collector.reading(access_point, level),
+                Err(error) => return Err(error.context(table.place_of(&row, column))),
+            }
+        }
+        let mut label = LabelCells::default();
+        columns.fill_label(&table, &row, &mut label, collector)?;
+        more_labels(&mut label, collector)?;
+        collector.end_scan(label.finish().with_context(|| format!("line {}", row.line))?)?;
+    }
+    Ok(levels.note_in(columns.notes(&table, layout)))
+}

@@ -1,0 +1,189 @@
+//! Bytes and text out of plain, gzipped and zipped files, within stated limits.
+
+use std::{
+    fmt,
+    fs::File,
+    io::{self, BufRead, BufReader, Read, Seek},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, ensure};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::bufread::MultiGzDecoder;
+use zip::ZipArchive;
+
+const MAX_UNPACKED_BYTES: u64 = 4 << 30;
+const MAX_LINE_BYTES: usize = 16 << 20;
+const BUFFER_BYTES: usize = 64 << 10;
+
+pub type Input = BufReader<Box<dyn Read>>;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Source {
+    File(PathBuf),
+    Zipped { archive: PathBuf, entry: String },
+    Stdin,
+}
+
+impl Source {
+    /// The files in a zip archive.
+    pub fn entries(archive: &Path) -> Result<Vec<Self>> {
+        let zip = open_zip(archive)?;
+        let files = zip.file_names().filter(|name| !name.ends_with('/'));
+        Ok(files
+            .map(|entry| Self::Zipped { archive: archive.into(), entry: entry.into() })
+            .collect())
+    }
+
+    /// The path within the file system or the archive.
+    pub fn path(&self) -> &Path {
+        match self {
+            Self::File(path) => path,
+            Self::Zipped { entry, .. } => Path::new(entry),
+            Self::Stdin => Path::new("-"),
+        }
+    }
+
+    pub fn file_name(&self) -> String {
+        self.path().file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    /// The unpacked bytes.
+    pub fn open(&self) -> Result<Input> {
+        let (raw, limit): (Box<dyn Read>, _) = match self {
+            Self::File(path) => {
+                let file = File::open(path)?;
+                ensure!(file.metadata()?.len() <= MAX_UNPACKED_BYTES, too_large());
+                (Box::new(file), MAX_UNPACKED_BYTES)
+            }
+            Self::Zipped { archive, entry } => {
+                (Box::new(unzip(archive, entry)?), MAX_UNPACKED_BYTES)
+            }
+            // A live feed has no end.
+            Self::Stdin => (Box::new(io::stdin()), u64::MAX),
+        };
+        let mut raw = buffered(raw);
+        Ok(if raw.fill_buf()?.starts_with(&[0x1f, 0x8b]) {
+            buffered(Bounded { inner: MultiGzDecoder::new(raw), left: limit })
+        } else {
+            buffered(Bounded { inner: raw, left: limit })
+        })
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::File(path) => write!(f, "{}", path.display()),
+            Self::Zipped { archive, entry } => write!(f, "{}:{entry}", archive.display()),
+            Self::Stdin => write!(f, "standard input"),
+        }
+    }
+}
+
+pub fn buffered(reader: impl Read + 'static) -> Input {
+    BufReader::with_capacity(BUFFER_BYTES, Box::new(reader))
+}
+
+/// UTF-8 with no byte order mark, in which every line ends in `\n`.
+pub fn text(bytes: Input) -> Input {
+    let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
+    buffered(Lines { inner: decoded, line: 1, line_bytes: 0, after_return: false })
+}
+
+fn open_zip(archive: &Path) -> Result<ZipArchive<BufReader<File>>> {
+    let context = || format!("cannot open {}", archive.display());
+    ZipArchive::new(BufReader::new(File::open(archive).with_context(context)?)).with_context(|| {
+        format!("{} is cut short or is no zip archive; fetch or pack it again", archive.display())
+    })
+}
+
+/// An entry borrows its archive, so it is handed on through a nameless file.
+fn unzip(archive: &Path, entry: &str) -> Result<File> {
+    let mut zip = open_zip(archive)?;
+    let entry = zip.by_name(entry)?;
+    ensure!(entry.size() <= MAX_UNPACKED_BYTES, too_large());
+    let mut file = tempfile::tempfile()?;
+    let bounded = Bounded { left: entry.size(), inner: entry };
+    io::copy(&mut BufReader::with_capacity(BUFFER_BYTES, bounded), &mut file)?;
+    file.rewind()?;
+    Ok(file)
+}
+
+fn too_large() -> String {
+    format!("it unpacks to more than it declares or the limit of {} GiB", MAX_UNPACKED_BYTES >> 30)
+}
+
+struct Bounded<R> {
+    inner: R,
+    left: u64,
+}
+
+impl<R: Read> Read for Bounded<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.inner.read(buffer).map_err(|error| {
+            io::Error::other(format!(
+                "it is damaged or cut short ({error}); fetch or pack it again"
+            ))
+        })?;
+        self.left =
+            self.left.checked_sub(count as u64).ok_or_else(|| io::Error::other(too_large()))?;
+        Ok(count)
+    }
+}
+
+/// One kind of line end keeps line numbers in messages true.
+struct Lines<R> {
+    inner: R,
+    line: u64,
+    line_bytes: usize,
+    after_return: bool,
+}
+
+impl<R> Lines<R> {
+    /// Rewrites line ends in place, and returns the new length.
+    fn normalise(&mut self, bytes: &mut [u8]) -> usize {
+        let (mut from, mut to) = (0, 0);
+        while from < bytes.len() {
+            if std::mem::take(&mut self.after_return) && bytes[from] == b'\n' {
+                from += 1;
+                continue;
+            }
+            let end = memchr::memchr2(b'\r', b'\n', &bytes[from..]);
+            let length = end.map_or(bytes.len() - from, |end| end + 1);
+            if from != to {
+                bytes.copy_within(from..from + length, to);
+            }
+            (from, to) = (from + length, to + length);
+            self.line_bytes += length;
+            if end.is_some() && self.line_bytes <= MAX_LINE_BYTES {
+                self.after_return = std::mem::replace(&mut bytes[to - 1], b'\n') == b'\r';
+                (self.line, self.line_bytes) = (self.line + 1, 0);
+            }
+        }
+        to
+    }
+}
+
+impl<R: Read> Read for Lines<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            let count = self.inner.read(buffer)?;
+            if count == 0 && self.line_bytes > 0 && !buffer.is_empty() {
+                (buffer[0], self.line_bytes) = (b'\n', 0);
+                return Ok(1);
+            }
+            let kept = self.normalise(&mut buffer[..count]);
+            if self.line_bytes > MAX_LINE_BYTES {
+                return Err(io::Error::other(format!(
+                    "line {} is longer than the limit of {} MiB; is this a text file of scans?",
+                    self.line,
+                    MAX_LINE_BYTES >> 20
+                )));
+            }
+            if kept > 0 || count == 0 {
+                return Ok(kept);
+            }
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! The optimisers, in PyTorch's forms and with its default constants.
+//!
+//! They are written out because tch does not expose an optimiser's state, which a checkpoint needs.
+
+use tch::Tensor;
+
+use crate::settings::{self, Optimizer as Rule};
+
+const BETAS: [f64; 2] = [0.9, 0.999];
+const RMSPROP_SMOOTHING: f64 = 0.99;
+const EPSILON: f64 = 1e-8;
+
+pub struct Optimizer {
+    settings: settings::Train,
+    pub parameters: Vec<Tensor>,
+    /// The parameters are views into this, so that one update covers them all.
+    flat: Tensor,
+    /// `[2, weights]`: the running first and second moments.
+    pub moments: Tensor,
+}
+
+impl Optimizer {
+    pub fn new(mut parameters: Vec<Tensor>, settings: settings::Train) -> Self {
+        let flat = flatten(&parameters);
+        let sizes: Vec<i64> = parameters.iter().map(|parameter| parameter.numel() as i64).collect();
+        for (parameter, part) in parameters.iter_mut().zip(flat.split_with_sizes(sizes, 0)) {
+            parameter.set_data(&part.view(&*parameter.size()));
+        }
+        let moments = Tensor::zeros([2, flat.numel() as i64], (flat.kind(), flat.device()));
+        Self { settings, parameters, flat, moments }
+    }
+
+    /// All the parameters, end to end.
+    pub fn weights(&self) -> &Tensor {
+        &self.flat
+    }
+
+    /// The numbers that change from step to step: the learning rate, that rate with the first
+    /// moment's bias corrected, and the correction for the root of the second. `step` counts from 0.
+    pub fn rates(learning_rate: f64, step: usize) -> [f64; 3] {
+        let [first, second] = BETAS.map(|beta| 1.0 - beta.powf(step as f64 + 1.0));
+        [learning_rate, learning_rate / first, second.sqrt()]
+    }
+
+    /// `rates` holds [`Self::rates`] on the device, so that a step reads nothing from the host.
+    pub fn update(&mut self, gradients: &[Tensor], rates: &Tensor) {
+        let settings::Train { optimizer: rule, weight_decay, momentum, clip_norm, .. } =
+            self.settings;
+        let [rate, corrected_rate, correction] = [0, 1, 2].map(|index| rates.get(index));
+        let [mut first, mut second] = [0, 1].map(|index| self.moments.get(index));
+        let mut gradient = flatten(gradients);
+        if clip_norm > 0.0 {
+            gradient *= ((gradient.norm() + 1e-6).reciprocal() * clip_norm).clamp_max(1.0);
+        }
+        if weight_decay > 0.0 && rule == Rule::Adamw {
+            self.flat *= &rate * -weight_decay + 1.0;
+        } else if weight_decay > 0.0 {
+            gradient += &self.flat * weight_decay;
+        }
+
+        let change = match rule {
+            Rule::Sgd | Rule::Rmsprop => {
+                if rule == Rule::Rmsprop {
+                    _ = second.lerp_(&gradient.square(), 1.0 - RMSPROP_SMOOTHING);
+                    gradient /= second.sqrt() + EPSILON;
+                }
+                first *= momentum;
+                first += gradient;
+                first * rate
+            }
+            Rule::Adam | Rule::Adamw => {
+                _ = second.lerp_(&gradient.square(), 1.0 - BETAS[1]);
+                first.lerp_(&gradient, 1.0 - BETAS[0]) * corrected_rate
+                    / (second.sqrt() / correction + EPSILON)
+            }
+            Rule::Adamax => {
+                second.copy_(&(&second * BETAS[1]).maximum(&(gradient.abs() + EPSILON)));
+                first.lerp_(&gradient, 1.0 - BETAS[0]) * corrected_rate / second
+            }
+        };
+        self.flat -= change;
+    }
+}
+
+fn flatten(tensors: &[Tensor]) -> Tensor {
+    Tensor::cat(&tensors.iter().map(|tensor| tensor.detach().reshape([-1])).collect::<Vec<_>>(), 0)
+}
