@@ -10,6 +10,7 @@
 //! ```
 
 pub mod backend;
+pub mod bench;
 pub mod cli;
 pub mod experiment;
 pub mod features;

@@ -5,6 +5,7 @@
 mod device;
 mod driver;
 pub mod ops;
+pub mod process;
 mod sparse;
 
 pub use device::{DeviceChoice, describe, gpu_count, libtorch_version, select, use_threads};

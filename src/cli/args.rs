@@ -48,6 +48,9 @@ pub enum Command {
     /// Redraw a run's plots and report, or overlay several runs
     #[command(after_help = "Example:\n  latentloc plot runs/uji-1 runs/uji-2 --out plots")]
     Plot(PlotArgs),
+    /// Run a plan of data sets, methods and seeds, and tabulate the results
+    #[command(after_help = "Example:\n  latentloc bench plan.toml --out results")]
+    Bench(BenchArgs),
 }
 
 #[derive(Args)]
@@ -206,6 +209,24 @@ pub struct PlotArgs {
     /// Where to write [default: the run's folder, or plots/ for several]
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct BenchArgs {
+    /// A TOML file with `datasets`, `methods` and `seeds`
+    pub plan: PathBuf,
+    /// Where to write; finished trials in it are kept
+    #[arg(long, value_name = "DIR")]
+    pub out: PathBuf,
+    /// Submit the trials as a Slurm job array, wait, and merge the results
+    #[arg(long, conflicts_with_all = ["device", "jobs"])]
+    pub slurm: bool,
+    /// auto (every GPU, or else the CPU), cpu, cuda or cuda:N
+    #[arg(long, default_value = "auto")]
+    pub device: DeviceChoice,
+    /// Trials side by side [default: one to a core, or to a GPU]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..))]
+    pub jobs: Option<u16>,
 }
 
 impl ReadingArgs {

@@ -2,6 +2,7 @@
 
 mod apply;
 mod args;
+mod bench;
 mod data;
 mod display;
 mod train;
@@ -53,6 +54,7 @@ fn run(command: Command) -> Result<()> {
         Command::Sample(args) => apply::sample(&args),
         Command::Inspect(args) => data::inspect(&args),
         Command::Simulate(args) => data::simulate(&args),
+        Command::Bench(args) => bench::bench(&args),
         Command::Plot(args) => apply::plot(&args),
     }
 }

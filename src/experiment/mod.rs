@@ -77,7 +77,7 @@ pub fn run(job: &Job, on_event: &mut dyn FnMut(Event)) -> Result<(RunFolder, Sum
     if job.resume && folder.is_finished() {
         check_resumable(&folder, &identity, &folder.identity()?)?;
         on_event(Event::Note("This run had already finished."));
-        let summary = folder.read_json(run::METRICS)?;
+        let summary = folder.summary()?;
         return Ok((folder, summary));
     }
     ensure!(

@@ -71,8 +71,8 @@ pub enum Marks {
     Segments(Vec<[Point; 2]>),
     /// Unit squares by their centres, with a strength from 0 to 1 and a caption.
     Cells(Vec<(Point, f64, String)>),
-    /// A vertical line at each x, with a caption along it.
-    Dividers(Vec<(f64, String)>),
+    /// Stretches of the x axis, each with a line at its end and a caption.
+    Spans(Vec<([f64; 2], String)>),
 }
 
 impl Series {

@@ -25,7 +25,7 @@ pub fn curves(title: &str, runs: &[(String, Vec<Record>)]) -> Option<Figure> {
 fn panel(name: &str, runs: &[(String, Vec<Record>)]) -> Panel {
     let (mut series, mut values, mut last_step) = (Vec::new(), Vec::new(), 1);
     for (index, (run, records)) in runs.iter().enumerate() {
-        let (mut start, mut dividers) = (0, Vec::new());
+        let (mut start, mut spans) = (0, Vec::new());
         for phase in records.chunk_by(|a, b| a.phase == b.phase) {
             let points = |name: &str| -> Vec<Point> {
                 phase
@@ -47,12 +47,13 @@ fn panel(name: &str, runs: &[(String, Vec<Record>)]) -> Panel {
                 let colour = colour(if runs.len() == 1 { 1 } else { index });
                 series.push(Series::new(label("validation"), colour, Marks::Ringed(validation)));
             }
-            dividers.push((start as f64, phase[0].phase.clone()));
-            start += phase[phase.len() - 1].step;
+            let end = start + phase[phase.len() - 1].step;
+            spans.push(([start as f64, end as f64], phase[0].phase.clone()));
+            start = end;
         }
         last_step = last_step.max(start);
-        if runs.len() == 1 && (2..=MOST_CAPTIONS).contains(&dividers.len()) {
-            series.insert(0, Series::new("", CAPTION, Marks::Dividers(dividers)));
+        if runs.len() == 1 && (2..=MOST_CAPTIONS).contains(&spans.len()) {
+            series.insert(0, Series::new("", CAPTION, Marks::Spans(spans)));
         }
     }
     Panel {

@@ -280,14 +280,12 @@ impl<B: DrawingBackend> Canvas<'_, B> {
                     Placing { colour: if *strength > 0.6 { WHITE } else { INK }, ..TICK },
                 )
             }),
-            Marks::Dividers(dividers) => dividers.iter().try_for_each(|(at, caption)| {
-                let x = place((*at, 1.0)).0;
-                self.line(&[(x, top), (x, bottom)], FAINT, 1.0)?;
-                self.text(
-                    caption,
-                    (x + 16.0, top + 4.0),
-                    Placing { align: HPos::Right, upright: false, colour, ..TICK },
-                )
+            Marks::Spans(spans) => spans.iter().try_for_each(|(ends, caption)| {
+                let [start, end] = ends.map(|x| place((x, 1.0)).0);
+                self.line(&[(end, top), (end, bottom)], FAINT, 1.0)?;
+                let upright = text_width(caption, TICK_SIZE) < 0.7 * (end - start);
+                let at = if upright { (end - 4.0, top + 10.0) } else { (end - 9.0, top + 4.0) };
+                self.text(caption, at, Placing { align: HPos::Right, upright, colour, ..TICK })
             }),
         }
     }

@@ -37,7 +37,7 @@ pub fn metrics_table(summary: &Summary, is_shown: impl Fn(&str) -> bool) -> Text
 }
 
 pub fn page(run: &RunFolder, predictions: &[Prediction], svgs: Vec<String>) -> Result<String> {
-    let summary: Summary = run.read_json(run::METRICS)?;
+    let summary = run.summary()?;
     let survey: Inspection = run.read_json(run::SURVEY)?;
     let mut page = Page { title: format!("latentloc on {}", summary.data), sections: Vec::new() };
     let about = format!(

@@ -75,16 +75,17 @@ impl RunFolder {
         Layers::default().file(&self.file(CONFIG))?.resolve()
     }
 
+    pub fn summary(&self) -> Result<Summary> {
+        self.read_json(METRICS)
+    }
+
     /// Of a finished or unfinished run.
     pub fn identity(&self) -> Result<Identity> {
         if Checkpoint::exists(self) {
             return Ok(Checkpoint::load(self)?.progress.identity);
         }
         ensure!(self.has(METRICS), "{} holds files, but no run to resume", self.path().display());
-        Ok(Identity {
-            settings: self.settings()?,
-            data: self.read_json::<Summary>(METRICS)?.data_sha256,
-        })
+        Ok(Identity { settings: self.settings()?, data: self.summary()?.data_sha256 })
     }
 }
 

@@ -104,7 +104,9 @@ impl Survey {
     /// At most `count` scans, from all through the survey.
     pub fn evenly_spaced(&self, count: usize) -> Self {
         let count = count.min(self.len());
-        self.select(&(0..count).map(|index| index * self.len() / count).collect::<Vec<_>>())
+        self.select(
+            &(0..count).map(|index| (2 * index + 1) * self.len() / (2 * count)).collect::<Vec<_>>(),
+        )
     }
 
     /// How many scans hear each access point.

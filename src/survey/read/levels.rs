@@ -195,7 +195,8 @@ impl Census {
         candidates.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
         for (level, count) in candidates {
             let beside = self.commonest(|other| other != level && (other - level).abs() <= 5.0);
-            let stands_out = count > 3 * beside.map_or(0, |(_, count)| count);
+            let is_full_floor = self.levels[0].0 == level && count >= 10 && 5 * count >= cells;
+            let stands_out = is_full_floor || count > 3 * beside.map_or(0, |(_, count)| count);
             let is_usual_code = level == 0.0 || level <= -100.0;
             if count <= plainly_silent {
                 // The file already has a way to say "not heard", so a second would be odd.

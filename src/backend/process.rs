@@ -1,0 +1,23 @@
+//! The little process control that the standard library lacks.
+
+use std::{
+    os::unix::process::CommandExt,
+    process::{Child, Command},
+};
+
+/// Has the child killed when this thread ends, so that a killed parent leaves no one holding locks.
+pub fn end_with_us(command: &mut Command) -> &mut Command {
+    // SAFETY: prctl is safe to call between fork and exec.
+    unsafe {
+        command.pre_exec(|| {
+            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+            Ok(())
+        })
+    }
+}
+
+/// The child must not have been waited for, or its id could be another's by now.
+pub fn ask_to_stop(child: &Child) {
+    // SAFETY: kill touches no memory.
+    unsafe { libc::kill(child.id() as libc::pid_t, libc::SIGTERM) };
+}
