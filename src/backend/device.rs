@@ -124,6 +124,8 @@ fn open_cuda(index: usize) -> Result<Device> {
         version / 1000,
         version % 1000 / 10
     );
+    // With TF32, convolutions would not answer as they do on a CPU.
+    super::shim::latentloc_forbid_tf32();
     let device = Device::Cuda(index);
     let ones = Tensor::f_ones([2, 2], (Kind::Float, device));
     let trial = ones.and_then(|ones| ones.f_matmul(&ones)?.f_double_value(&[0, 0]));

@@ -4,11 +4,19 @@
 
 mod device;
 mod driver;
+mod graph;
+mod kernels;
+mod mode;
 pub mod ops;
 pub mod process;
+mod replay;
+mod shim;
 mod sparse;
 
 pub use device::{DeviceChoice, describe, gpu_count, libtorch_version, select, use_threads};
+pub use graph::{CudaGraph, has_cuda_graphs};
+pub use mode::Mode;
+pub use replay::{Recording, Replay};
 pub use sparse::{Rows, SparseRows};
 
 /// A seed for one purpose, unrelated to the seeds for other purposes.

@@ -16,6 +16,17 @@ pub fn end_with_us(command: &mut Command) -> &mut Command {
     }
 }
 
+/// Each step frees and asks for the same large blocks, which glibc would hand back to the kernel
+/// and fault in again.
+pub fn keep_freed_memory() {
+    // SAFETY: mallopt only changes thresholds.
+    #[cfg(target_env = "gnu")]
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 32 << 20);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 128 << 20);
+    }
+}
+
 /// The child must not have been waited for, or its id could be another's by now.
 pub fn ask_to_stop(child: &Child) {
     // SAFETY: kill touches no memory.

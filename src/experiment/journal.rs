@@ -146,6 +146,10 @@ impl<'a> Journal<'a> {
 }
 
 impl Observer for Entry<'_, '_> {
+    fn note(&mut self, text: &str) {
+        (self.journal.on_event)(Event::Note(text));
+    }
+
     fn validate(&mut self, network: &Network, task: Task) -> Option<Validation> {
         Some(self.validator?.validate(network, task))
     }

@@ -20,7 +20,8 @@ pub use outputs::score;
 pub use protocol::Parts;
 
 use crate::{
-    backend, metrics, report,
+    backend::{self, Mode},
+    metrics, report,
     run::{self, Checkpoint, DataHashes, Identity, RunFolder, Summary, Versions},
     settings::{Method, Settings},
     survey::{Dataset, Inspection},
@@ -85,6 +86,7 @@ pub fn run(job: &Job, on_event: &mut dyn FnMut(Event)) -> Result<(RunFolder, Sum
         "{} already exists, and a run never overwrites; choose another --out, or add --resume to finish an unfinished run",
         folder.path().display()
     );
+    backend::process::keep_freed_memory();
     let _claim = folder.claim()?;
     parts.notes.iter().for_each(|note| on_event(Event::Note(note)));
     let mut journal = Journal::open(job, &folder, identity.clone(), on_event)?;
@@ -132,7 +134,7 @@ pub fn run(job: &Job, on_event: &mut dyn FnMut(Event)) -> Result<(RunFolder, Sum
         baseline: baseline.map(|(_, figures)| figures).unwrap_or_default(),
         seed: settings.seed,
         device: backend::describe(job.device),
-        precision: "f32".into(),
+        precision: Mode::for_training(&settings.train, job.device).precision,
         threads: job.threads,
         versions: Versions {
             latentloc: env!("CARGO_PKG_VERSION").into(),

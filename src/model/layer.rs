@@ -163,6 +163,9 @@ impl Layer {
     pub fn forward(&self, rows: &Rows) -> Tensor {
         let mapped = self.affine(rows);
         match &self.norm {
+            Some([gain, shift]) if self.activation == Activation::Gelu => {
+                ops::layer_norm_gelu(&mapped, gain, shift)
+            }
             Some([gain, shift]) => activate(self.activation, ops::layer_norm(&mapped, gain, shift)),
             None => activate(self.activation, mapped),
         }

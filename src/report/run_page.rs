@@ -65,7 +65,7 @@ pub fn page(run: &RunFolder, predictions: &[Prediction], svgs: Vec<String>) -> R
     page.add("Oddities in the data", [Block::List(survey.oddities)]);
     let Summary { seed, device, precision, threads, versions, timings, .. } = &summary;
     let how = format!(
-        "Seed {seed}, on {device} in {precision} with {threads} thread(s); fitted in {:.1} s by latentloc {} on libtorch {}.",
+        "Seed {seed}, on {device} in {precision:?} with {threads} thread(s); fitted in {:.1} s by latentloc {} on libtorch {}.",
         timings.fit_s, versions.latentloc, versions.libtorch
     );
     page.add(

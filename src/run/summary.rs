@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{locate::NeighbourRule, metrics::Metrics};
+use crate::{locate::NeighbourRule, metrics::Metrics, settings::Precision};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Summary {
@@ -23,7 +23,7 @@ pub struct Summary {
     pub knn: Option<NeighbourRule>,
     pub seed: u64,
     pub device: String,
-    pub precision: String,
+    pub precision: Precision,
     pub threads: usize,
     pub versions: Versions,
     pub data_sha256: DataHashes,

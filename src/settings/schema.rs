@@ -114,6 +114,8 @@ pub struct Train {
     pub patience: usize,
     pub refit: bool,
     pub members: usize,
+    pub precision: Auto<Precision>,
+    pub tuned: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -146,6 +148,7 @@ choices! {
     Pretraining { None, EndToEnd, LayerWise }
     Optimizer { Sgd, Adam, Adamw, Adamax, Rmsprop }
     Schedule { Constant, Step, Cosine, OneCycle }
+    Precision { F32, Bf16 }
     Distance { Euclidean, Manhattan, Sorensen }
 }
 

@@ -1,5 +1,6 @@
 //! The one training loop, its phases, optimisers, schedules and resumable state.
 
+mod feed;
 mod optimizer;
 mod phase;
 mod record;

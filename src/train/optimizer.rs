@@ -4,7 +4,10 @@
 
 use tch::Tensor;
 
-use crate::settings::{self, Optimizer as Rule};
+use crate::{
+    backend::ops::{self, AdamStep},
+    settings::{self, Optimizer as Rule},
+};
 
 const BETAS: [f64; 2] = [0.9, 0.999];
 const RMSPROP_SMOOTHING: f64 = 0.99;
@@ -43,17 +46,40 @@ impl Optimizer {
     }
 
     /// `rates` holds [`Self::rates`] on the device, so that a step reads nothing from the host.
-    pub fn update(&mut self, gradients: &[Tensor], rates: &Tensor) {
+    pub fn update(&self, gradients: &[Tensor], rates: &Tensor) {
         let settings::Train { optimizer: rule, weight_decay, momentum, clip_norm, .. } =
             self.settings;
+        let mut weights = self.flat.shallow_clone();
+        let clipped = (clip_norm > 0.0).then(|| {
+            let gradient = flatten(gradients);
+            [&gradient * ((gradient.norm() + 1e-6).reciprocal() * clip_norm).clamp_max(1.0)]
+        });
+        let gradients = clipped.as_ref().map_or(gradients, |clipped| clipped);
+        if matches!(rule, Rule::Adam | Rule::Adamw) && ops::has_kernels(&weights) {
+            let [rate, corrected_rate, correction] =
+                [0, 1, 2].map(|index| rates.double_value(&[index]) as f32);
+            let (l2, shrink) = if rule == Rule::Adam {
+                (weight_decay as f32, 1.0)
+            } else {
+                (0.0, 1.0 - rate * weight_decay as f32)
+            };
+            let step = AdamStep {
+                betas: BETAS,
+                epsilon: EPSILON as f32,
+                rate: corrected_rate,
+                correction,
+                l2,
+                shrink,
+            };
+            return ops::adam(&mut weights, &mut self.moments.shallow_clone(), gradients, step);
+        }
+
         let [rate, corrected_rate, correction] = [0, 1, 2].map(|index| rates.get(index));
         let [mut first, mut second] = [0, 1].map(|index| self.moments.get(index));
         let mut gradient = flatten(gradients);
-        if clip_norm > 0.0 {
-            gradient *= ((gradient.norm() + 1e-6).reciprocal() * clip_norm).clamp_max(1.0);
-        }
+
         if weight_decay > 0.0 && rule == Rule::Adamw {
-            self.flat *= &rate * -weight_decay + 1.0;
+            weights *= &rate * -weight_decay + 1.0;
         } else if weight_decay > 0.0 {
             gradient += &self.flat * weight_decay;
         }
@@ -78,7 +104,7 @@ impl Optimizer {
                 first.lerp_(&gradient, 1.0 - BETAS[0]) * corrected_rate / second
             }
         };
-        self.flat -= change;
+        weights -= change;
     }
 }
 

@@ -23,6 +23,7 @@ pub struct Validation {
 }
 
 pub trait Observer {
+    fn note(&mut self, text: &str);
     /// None where nothing is held out.
     fn validate(&mut self, network: &Network, task: Task) -> Option<Validation>;
     fn record(&mut self, phase: usize, record: Record) -> Result<()>;
@@ -89,13 +90,18 @@ impl Trainer<'_> {
         let train = &self.settings.train;
         let seed = derive_seed(self.seed, cursor.kept_steps.len() as u64);
         let mut stepper = Stepper::new(self.network, self.examples, self.settings, phase, seed);
-        let mut best_weights = (train.patience > 0).then(|| stepper.optimizer.weights().copy());
+        let mut best_weights =
+            (train.patience > 0).then(|| stepper.learner.optimizer.weights().copy());
         if cursor.step > 0 {
             for (name, mut tensor) in state_of(&stepper, &best_weights) {
                 tensor.f_copy_(
                     state.get(&name).with_context(|| format!("the checkpoint has no {name}"))?,
                 )?;
             }
+        }
+
+        if let Err(reason) = stepper.use_graph() {
+            observer.note(&format!("Training without a CUDA graph, which is slower: {reason}"));
         }
 
         // Whether `step` is the one that ends one of `parts` equal parts of the phase.
@@ -108,7 +114,7 @@ impl Trainer<'_> {
         };
         while cursor.step < phase.stop_at && !has_stalled(cursor) {
             let started = Instant::now();
-            stepper.step(cursor.step);
+            stepper.step(cursor.step)?;
             cursor.step += 1;
             cursor.steps_taken += 1;
             let record = (ends_a_part(cursor.step, records) || cursor.step == phase.stop_at)
@@ -131,7 +137,7 @@ impl Trainer<'_> {
                     if let Some(best_weights) = &mut best_weights
                         && cursor.improves_to(validation.error)
                     {
-                        best_weights.copy_(stepper.optimizer.weights());
+                        best_weights.copy_(stepper.learner.optimizer.weights());
                     }
                 }
                 observer.record(cursor.kept_steps.len(), record)?;
@@ -139,7 +145,7 @@ impl Trainer<'_> {
             observer.stepped(cursor, &|| state_of(&stepper, &best_weights))?;
         }
 
-        let mut weights = stepper.optimizer.weights().shallow_clone();
+        let mut weights = stepper.learner.optimizer.weights().shallow_clone();
         if let (Some(best_weights), Some(_)) = (&best_weights, cursor.best) {
             weights.copy_(best_weights);
         }
@@ -163,7 +169,8 @@ impl Cursor {
 }
 
 fn state_of(stepper: &Stepper, best_weights: &Option<Tensor>) -> BTreeMap<String, Tensor> {
-    let always = [("moments", &stepper.optimizer.moments), ("loss_sums", &stepper.sums)];
+    let always =
+        [("moments", &stepper.learner.optimizer.moments), ("loss_sums", &stepper.learner.sums)];
     let all =
         always.into_iter().chain(best_weights.as_ref().map(|weights| ("best_weights", weights)));
     all.map(|(name, tensor)| (name.to_owned(), tensor.shallow_clone())).collect()
@@ -171,10 +178,11 @@ fn state_of(stepper: &Stepper, best_weights: &Option<Tensor>) -> BTreeMap<String
 
 fn take_record(stepper: &mut Stepper, phase: &Phase, cursor: &mut Cursor) -> Result<Record> {
     let step = cursor.step;
-    let figures = stepper.take_means(step - std::mem::replace(&mut cursor.recorded_step, step));
+    let figures =
+        stepper.learner.take_means(step - std::mem::replace(&mut cursor.recorded_step, step));
     check_finite(&figures, step)?;
     let (epoch, learning_rate) =
-        (stepper.sampler.epochs_after(step), stepper.learning_rate(step - 1));
+        (stepper.feed.sampler.epochs_after(step), stepper.feed.learning_rate(step - 1));
     Ok(Record { phase: phase.name.clone(), step, epoch, learning_rate, figures })
 }
 

@@ -1,0 +1,106 @@
+//! Arithmetic in forms that vectorise.
+
+/// Sums are kept in this many lanes on every processor, so that all round alike.
+const LANES: usize = 16;
+
+/// `e^x` for `x ≤ 0`, to two parts in ten million. It stops at e^−40, short of the subnormal
+/// numbers that would slow the matrix products after it.
+#[inline(always)]
+pub fn exp_of_negative(x: f32) -> f32 {
+    // Adding 1.5 · 2²³ leaves the nearest integer in the low bits.
+    const ROUNDER: f32 = 12_582_912.0;
+    const LN_2_HIGH: f32 = 355.0 / 512.0;
+    const LN_2_LOW: f32 = (std::f64::consts::LN_2 - 355.0 / 512.0) as f32;
+    let x = if x < -40.0 { -40.0 } else { x };
+    let rounded = x * std::f32::consts::LOG2_E + ROUNDER;
+    let twos = rounded - ROUNDER;
+    let r = x - twos * LN_2_HIGH - twos * LN_2_LOW;
+    let series = 1.0
+        + r * (1.0
+            + r * (0.5
+                + r * (1.0 / 6.0 + r * (1.0 / 24.0 + r * (1.0 / 120.0 + r * (1.0 / 720.0))))));
+    series * f32::from_bits((rounded.to_bits() << 23).wrapping_add(1.0_f32.to_bits()))
+}
+
+/// GELU and its slope. The normal distribution's tail is Abramowitz and Stegun's 26.2.17.
+#[inline(always)]
+pub fn gelu(x: f32) -> (f32, f32) {
+    let density = 0.398_942_3 * exp_of_negative(-0.5 * x * x);
+    let t = 1.0 / (1.0 + 0.231_641_9 * x.abs());
+    let tail = density
+        * t
+        * (0.319_381_53
+            + t * (-0.356_563_78 + t * (1.781_477_9 + t * (-1.821_256 + t * 1.330_274_4))));
+    let below = if x > 0.0 { 1.0 - tail } else { tail };
+    (x * below, below + x * density)
+}
+
+#[inline(always)]
+pub fn sum(values: &[f32]) -> f32 {
+    fold(
+        values,
+        values,
+        0.0,
+        #[inline(always)]
+        |total, value, _| total + value,
+    )
+    .iter()
+    .sum()
+}
+
+#[inline(always)]
+pub fn dot(a: &[f32], b: &[f32]) -> f32 {
+    fold(
+        a,
+        b,
+        0.0,
+        #[inline(always)]
+        |total, a, b| total + a * b,
+    )
+    .iter()
+    .sum()
+}
+
+#[inline(always)]
+pub fn largest(values: &[f32]) -> f32 {
+    let lanes = fold(
+        values,
+        values,
+        f32::MIN,
+        #[inline(always)]
+        |most, value, _| if value > most { value } else { most },
+    );
+    lanes.into_iter().fold(f32::MIN, f32::max)
+}
+
+/// `total += times · values`
+#[inline(always)]
+pub fn add_scaled(total: &mut [f32], times: f32, values: &[f32]) {
+    for (total, value) in total.iter_mut().zip(values) {
+        *total += times * value;
+    }
+}
+
+#[inline(always)]
+pub fn scale(values: &mut [f32], times: f32) {
+    for value in values {
+        *value *= times;
+    }
+}
+
+#[inline(always)]
+fn fold(a: &[f32], b: &[f32], first: f32, next: impl Fn(f32, f32, f32) -> f32) -> [f32; LANES] {
+    let mut lanes = [first; LANES];
+    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<LANES>(), b.as_chunks::<LANES>());
+    for (a, b) in a.iter().zip(b) {
+        for lane in 0..LANES {
+            lanes[lane] = next(lanes[lane], a[lane], b[lane]);
+        }
+    }
+    // Passing through memory keeps the compiler from splitting the lanes to suit what follows.
+    let mut lanes = std::hint::black_box(lanes);
+    for ((lane, &a), &b) in lanes.iter_mut().zip(a_rest).zip(b_rest) {
+        *lane = next(*lane, a, b);
+    }
+    lanes
+}

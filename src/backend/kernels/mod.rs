@@ -1,0 +1,109 @@
+//! CPU kernels in f32, each in place of one tch operation.
+//!
+//! They are plain loops, which the compiler vectorises once for each instruction set, and one of
+//! those is picked at run time. Whatever a loop calls must be `#[inline(always)]` to share in that.
+
+mod adam;
+mod losses;
+mod math;
+mod norm_gelu;
+mod sparse_linear;
+
+use std::{slice, sync::LazyLock};
+
+use tch::{Device, Kind, Tensor, kind::Element};
+
+pub use adam::{AdamStep, adam};
+pub use losses::{cross_entropy, squared_error};
+pub use norm_gelu::layer_norm_gelu;
+pub use sparse_linear::sparse_linear;
+
+use super::SparseRows;
+
+/// Below this many values, waking another thread costs more than it saves.
+const LEAST_VALUES_A_PART: usize = 8192;
+
+static PROCESSOR: LazyLock<pulp::Arch> = LazyLock::new(pulp::Arch::new);
+
+/// The bound makes the closure `FnOnce` from the start. Otherwise it is called through an adapter,
+/// which is compiled for the oldest processors.
+fn dispatch(body: impl FnOnce()) {
+    PROCESSOR.dispatch(body);
+}
+
+macro_rules! vectorised {
+    ($body:expr) => {
+        $crate::backend::kernels::dispatch(
+            #[inline(always)]
+            || $body,
+        )
+    };
+}
+use vectorised;
+
+/// How many of `rows` rows of `width` values each thread takes.
+fn rows_a_part(rows: usize, width: usize) -> usize {
+    rows.div_ceil(tch::get_num_threads() as usize).max(LEAST_VALUES_A_PART.div_ceil(width.max(1)))
+}
+
+fn sides(matrix: &Tensor) -> (usize, usize) {
+    let (rows, width) = matrix.size2().expect("kernels work on matrices");
+    (rows as usize, width as usize)
+}
+
+fn start_of<T: Element>(tensor: &Tensor) -> *mut T {
+    assert!(
+        tensor.device() == Device::Cpu
+            && tensor.kind() == T::KIND
+            && tensor.is_contiguous()
+            && tensor.numel() > 0
+    );
+    tensor.data_ptr().cast()
+}
+
+fn values<T: Element>(tensor: &Tensor) -> &[T] {
+    // SAFETY: `start_of` checks the layout, and no kernel writes to a tensor that it reads.
+    unsafe { slice::from_raw_parts(start_of(tensor), tensor.numel()) }
+}
+
+fn values_mut(tensor: &mut Tensor) -> &mut [f32] {
+    // SAFETY: as above; kernels write only to their own outputs and to the optimiser's state.
+    unsafe { slice::from_raw_parts_mut(start_of(tensor), tensor.numel()) }
+}
+
+/// For a kernel to fill: it holds whatever was in memory.
+fn unfilled(rows: usize, width: usize) -> Tensor {
+    Tensor::empty([rows as i64, width as i64], (Kind::Float, Device::Cpu))
+}
+
+/// [`SparseRows`] without the spare slots.
+struct Entries {
+    starts: Vec<usize>,
+    entries: Vec<(u32, f32)>,
+}
+
+impl Entries {
+    fn of(rows: &SparseRows) -> Self {
+        assert!(!rows.values.requires_grad(), "sparse rows are data");
+        let (columns, weights, slots) =
+            (rows.columns.contiguous(), rows.values.contiguous(), sides(&rows.values).1);
+        let (mut starts, mut entries, mut used) = (vec![0], vec![(0, 0.0); weights.numel() + 1], 0);
+        for (columns, weights) in
+            values::<i64>(&columns).chunks(slots).zip(values::<f32>(&weights).chunks(slots))
+        {
+            for (&column, &value) in columns.iter().zip(weights) {
+                // With no branch, since corruption zeroes slots at random.
+                entries[used] = (column as u32, value);
+                used += usize::from(value != 0.0);
+            }
+            starts.push(used);
+        }
+        entries.truncate(used);
+        Self { starts, entries }
+    }
+
+    #[inline(always)]
+    fn row(&self, row: usize) -> &[(u32, f32)] {
+        &self.entries[self.starts[row]..self.starts[row + 1]]
+    }
+}
