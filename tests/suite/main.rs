@@ -1,0 +1,17 @@
+//! One test binary, since each would link libtorch.
+
+mod bench;
+mod catalogue;
+mod devices;
+mod kernels;
+mod neighbours;
+mod pytorch;
+mod readers;
+mod readers_properties;
+mod real_data;
+mod resume;
+mod slurm;
+mod support;
+mod surveys;
+mod train;
+mod variants;
