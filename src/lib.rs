@@ -13,6 +13,7 @@ pub mod backend;
 pub mod bench;
 pub mod cli;
 pub mod experiment;
+pub mod export;
 pub mod features;
 pub mod locate;
 pub mod metrics;

@@ -39,3 +39,8 @@ pub fn to_vec(tensor: &tch::Tensor) -> Vec<f32> {
 pub fn to_rows(matrix: &tch::Tensor) -> Vec<Vec<f32>> {
     to_vec(matrix).chunks(matrix.size()[1] as usize).map(<[f32]>::to_vec).collect()
 }
+
+/// A vector's values at `indices`, in their shape. On the CPU this is faster than `take`.
+pub fn look_up(vector: &tch::Tensor, indices: &tch::Tensor) -> tch::Tensor {
+    vector.index_select(0, &indices.reshape([-1])).view_as(indices)
+}

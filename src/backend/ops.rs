@@ -47,6 +47,14 @@ pub fn layer_norm_gelu(rows: &Tensor, gain: &Tensor, shift: &Tensor) -> Tensor {
     layer_norm(rows, gain, shift).gelu("none")
 }
 
+/// For data, which needs no gradient. `exponent` is above 0.
+pub fn power(bases: &Tensor, exponent: f64) -> Tensor {
+    if has_kernels(bases) && bases.numel() > 0 {
+        return kernels::power(bases, exponent as f32);
+    }
+    bases.pow_tensor_scalar(exponent)
+}
+
 /// `Σ (estimate − target)²` over the whole batch.
 pub fn squared_error(estimate: &Tensor, target: &Rows) -> Tensor {
     match target {

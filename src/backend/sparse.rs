@@ -28,10 +28,15 @@ impl SparseRows {
         Self { columns: self.columns.shallow_clone(), values, width: self.width }
     }
 
-    pub fn select(&self, rows: &Tensor) -> Self {
+    pub fn shallow_clone(&self) -> Self {
+        self.with_values(self.values.shallow_clone())
+    }
+
+    /// Consecutive rows joined, so that there are `rows` of them.
+    pub fn reshaped(&self, rows: i64) -> Self {
         Self {
-            columns: self.columns.index_select(0, rows),
-            values: self.values.index_select(0, rows),
+            columns: self.columns.view([rows, -1]),
+            values: self.values.view([rows, -1]),
             width: self.width,
         }
     }

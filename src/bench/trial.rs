@@ -136,7 +136,8 @@ impl Trial {
             self.identity.settings.to_toml().as_bytes(),
         )?;
         write_atomically(&self.inputs.join("dataset.toml"), self.description.as_bytes())?;
-        fs::write(self.log(), "")?;
+        // A failure is read from the log, so an earlier attempt's must not be in it.
+        _ = fs::rename(self.log(), self.inputs.join("earlier-log.txt"));
         Ok(true)
     }
 

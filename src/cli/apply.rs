@@ -9,12 +9,12 @@ use std::{
 use anyhow::{Context, Result, ensure};
 
 use super::{
-    args::{EvaluateArgs, ModelArgs, PlotArgs, SampleArgs, ScansArgs},
+    args::{EvaluateArgs, ExportArgs, ModelArgs, PlotArgs, SampleArgs, ScansArgs},
     display::{note, print},
 };
 use crate::{
     backend::{self, derive_seed},
-    experiment,
+    experiment, export,
     features::Matcher,
     locate::Locator,
     metrics,
@@ -22,7 +22,9 @@ use crate::{
         self,
         text_table::{TextTable, figure},
     },
-    run::{DataFacts, ModelFile, RunFolder, as_text, predictions, samples, to_csv},
+    run::{
+        DataFacts, ModelFile, RunFolder, as_text, predictions, samples, to_csv, write_atomically,
+    },
     survey::{self, Label, Scans, Survey},
 };
 
@@ -36,7 +38,7 @@ pub fn predict(args: &ScansArgs) -> Result<()> {
     let (locator, facts) = load(&args.model)?;
     locator.check_can_locate()?;
     let format =
-        predictions::Format { kinds: locator.blueprint.atlas.kinds, degrees: facts.units.degrees };
+        predictions::Format { kinds: locator.features().atlas.kinds, degrees: facts.units.degrees };
     stream(args, &locator, &facts, format.header(), |first, labels, scans| {
         let answers = locator.locate(scans);
         Ok((first..)
@@ -67,7 +69,7 @@ pub fn reconstruct(args: &ScansArgs) -> Result<()> {
 
 pub fn sample(args: &SampleArgs) -> Result<()> {
     let (locator, _) = load(&args.model)?;
-    locator.check_can_sample()?;
+    locator.variational_autoencoder()?;
     print(to_csv([levels_header(&locator)]))?;
     let labels = vec![Label::default(); SAMPLES_A_BATCH];
     for first in (0..args.count).step_by(SAMPLES_A_BATCH) {
@@ -83,7 +85,7 @@ pub fn sample(args: &SampleArgs) -> Result<()> {
 pub fn evaluate(args: &EvaluateArgs) -> Result<()> {
     let (locator, facts) = load(&args.model)?;
     locator.check_can_locate()?;
-    let (vocabulary, shown) = (&locator.blueprint.vocabulary, args.data.display());
+    let (vocabulary, shown) = (&locator.features().vocabulary, args.data.display());
     let (mut survey, title) = survey::load_for_scoring(
         &args.data,
         &args.reading.conventions(),
@@ -121,6 +123,19 @@ pub fn evaluate(args: &EvaluateArgs) -> Result<()> {
     let mut table = TextTable::new([title, format!("{} scans", misses.len())], 1);
     table.rows = figures.into_iter().map(|(name, value)| vec![name, figure(Some(value))]).collect();
     print(table.plain())
+}
+
+pub fn export(args: &ExportArgs) -> Result<()> {
+    let is_onnx = args.file.extension().is_some_and(|extension| extension == "onnx");
+    ensure!(
+        is_onnx || !args.file.exists(),
+        "{} exists and is no .onnx file, so it is left alone",
+        args.file.display()
+    );
+    let (locator, facts) = ModelFile::load(&RunFolder::at(&args.run), tch::Device::Cpu)?;
+    write_atomically(&args.file, &export::to_onnx(&locator, &facts.title, args.network_only)?)?;
+    note(&format!("Wrote {}", args.file.display()));
+    Ok(())
 }
 
 pub fn plot(args: &PlotArgs) -> Result<()> {
@@ -161,7 +176,7 @@ fn stream(
     header: Vec<String>,
     rows_for: impl Fn(usize, &[Label], &Scans) -> Result<Rows>,
 ) -> Result<()> {
-    let vocabulary = &locator.blueprint.vocabulary;
+    let vocabulary = &locator.features().vocabulary;
     let (mut matcher, mut done, mut header) = (vocabulary.matcher(), 0, Some(header));
     let mut held = tempfile::spooled_tempfile(MOST_BYTES_HELD);
     let mut consume = |batch: &Survey, is_live: bool| {
@@ -222,7 +237,7 @@ fn numbered(first: usize, labels: &[Label], rows: Vec<Vec<f32>>, cell: fn(f32) -
 
 fn levels_header(locator: &Locator) -> Vec<String> {
     let names =
-        locator.blueprint.vocabulary.access_points.iter().map(|name| as_text(name).into_owned());
+        locator.features().vocabulary.access_points.iter().map(|name| as_text(name).into_owned());
     ["scan".into()].into_iter().chain(names).collect()
 }
 

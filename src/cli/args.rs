@@ -11,10 +11,18 @@ use crate::{
 
 /// WiFi fingerprint positioning with a deep stacked autoencoder.
 #[derive(Parser)]
-#[command(name = "latentloc", version, after_help = "Example:\n  latentloc train demo")]
+#[command(
+    name = "latentloc",
+    arg_required_else_help = true,
+    args_conflicts_with_subcommands = true,
+    after_help = "Example:\n  latentloc train demo"
+)]
 pub struct Cli {
+    /// Print the versions of latentloc and libtorch, and whether CUDA can be used
+    #[arg(short = 'V', long)]
+    pub version: bool,
     #[command(subcommand)]
-    pub command: Command,
+    pub command: Option<Command>,
 }
 
 #[derive(Subcommand)]
@@ -51,6 +59,12 @@ pub enum Command {
     /// Run a plan of data sets, methods and seeds, and tabulate the results
     #[command(after_help = "Example:\n  latentloc bench plan.toml --out results")]
     Bench(BenchArgs),
+    /// Write a run's model as ONNX, from raw dBm to position
+    #[command(after_help = "Example:\n  latentloc export runs/demo-1 model.onnx")]
+    Export(ExportArgs),
+    /// Print a shell's completion script
+    #[command(after_help = "Example:\n  source <(latentloc completions bash)")]
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Args)]
@@ -227,6 +241,18 @@ pub struct BenchArgs {
     /// Trials side by side [default: one to a core, or to a GPU]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..))]
     pub jobs: Option<u16>,
+}
+
+#[derive(Args)]
+pub struct ExportArgs {
+    /// A run folder
+    pub run: PathBuf,
+    /// The file to write
+    #[arg(value_name = "FILE.onnx")]
+    pub file: PathBuf,
+    /// Leave out the neighbours, and with them the training scans
+    #[arg(long)]
+    pub network_only: bool,
 }
 
 impl ReadingArgs {

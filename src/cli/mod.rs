@@ -1,5 +1,6 @@
 //! Flags, progress display and exit status.
 
+mod about;
 mod apply;
 mod args;
 mod bench;
@@ -27,7 +28,9 @@ const RESUME_ME: u8 = 75;
 
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
-    let Err(error) = without_panics(|| run(cli.command)) else { return ExitCode::SUCCESS };
+    let Err(error) = without_panics(|| cli.command.map_or_else(about::version, run)) else {
+        return ExitCode::SUCCESS;
+    };
     let is_closed_pipe = |cause: &(dyn std::error::Error + 'static)| {
         cause
             .downcast_ref::<io::Error>()
@@ -54,6 +57,8 @@ fn run(command: Command) -> Result<()> {
         Command::Sample(args) => apply::sample(&args),
         Command::Inspect(args) => data::inspect(&args),
         Command::Simulate(args) => data::simulate(&args),
+        Command::Export(args) => apply::export(&args),
+        Command::Completions { shell } => about::completions(shell),
         Command::Bench(args) => bench::bench(&args),
         Command::Plot(args) => apply::plot(&args),
     }

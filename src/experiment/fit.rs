@@ -6,8 +6,8 @@ use tch::Device;
 use super::{Job, journal::Journal, validation::Validator};
 use crate::{
     backend::derive_seed,
-    features::{Atlas, Encoding, Examples, Places, Vocabulary},
-    locate::{Blueprint, Locator, Reference},
+    features::{Draws, Examples, Features},
+    locate::{Blueprint, Calibration, Locator, Neighbours, Reference},
     model::Architecture,
     settings::{Method, Settings},
     survey::{Frame, Survey},
@@ -28,7 +28,9 @@ pub fn fit(
     if locator.networks.is_empty() {
         return Ok(locator);
     }
-    let examples = examples_of(survey, &locator.blueprint, device);
+    let Features { atlas, places, .. } = locator.features();
+    let examples = Examples::new(survey, locator.features(), device);
+    let draws = Draws::new(&examples.position_sizes, survey.len(), atlas, places, settings);
     let validator = validation.map(|survey| Validator::new(&locator, survey, settings, device));
     let mut phases = phases(settings, &examples);
     if validation.is_none() {
@@ -42,7 +44,14 @@ pub fn fit(
         let seed = derive_seed(settings.seed, 1 + journal.networks_trained() as u64);
         journal.train(
             &name,
-            &Trainer { network, examples: &examples, settings, phases: &phases, seed },
+            &Trainer {
+                network,
+                examples: &examples,
+                draws: &draws,
+                settings,
+                phases: &phases,
+                seed,
+            },
             validator.as_ref(),
         )?;
     }
@@ -56,39 +65,32 @@ pub fn untrained(
     members: usize,
     device: Device,
 ) -> Result<Locator> {
-    let mut vocabulary = Vocabulary::of(survey, settings.input.keep_silent);
-    if !settings.model.channels.is_empty() {
-        vocabulary = vocabulary.with_related_together(survey);
-    }
-    let atlas = Atlas::of(survey, frame);
-    let reference = Reference::of(survey, &vocabulary, &atlas);
+    let features = Features::of(survey, frame, settings);
+    let refines = settings.method == Method::Network
+        && settings.head.neighbours > 0
+        && features.atlas.kinds.any();
+    let reference = match settings.method {
+        Method::Network if refines => Reference::of(survey, &features).without_repeats(),
+        Method::Network => Reference::default(),
+        _ => Reference::of(survey, &features),
+    };
     let architecture = (settings.method != Method::Knn).then(|| Architecture {
         model: settings.model.clone(),
         head: settings.head.clone(),
-        input_shape: vocabulary.shape(),
+        input_shape: features.vocabulary.shape(),
         has_decoder: settings.has_decoder(),
     });
     let blueprint = Blueprint {
-        encoding: Encoding::fit(settings.input, &survey.scans, vocabulary.len(), survey.columns),
-        places: Places::of(&atlas, &settings.head),
-        fallback: atlas.spots.first().cloned().unwrap_or_default(),
-        vocabulary,
-        atlas,
+        fallback: features.atlas.spots.first().cloned().unwrap_or_default(),
+        features,
         architecture,
         members,
-        neighbours: None,
-        calibration: None,
+        neighbours: if refines {
+            Neighbours::Refine(settings.head.neighbours)
+        } else {
+            Neighbours::None
+        },
+        calibration: Calibration::default(),
     };
     Locator::new(blueprint, reference, derive_seed(settings.seed, 0), device)
-}
-
-pub fn examples_of(survey: &Survey, blueprint: &Blueprint, device: Device) -> Examples {
-    Examples::new(
-        survey,
-        &blueprint.vocabulary,
-        blueprint.encoding,
-        &blueprint.atlas,
-        &blueprint.places,
-        device,
-    )
 }

@@ -1,5 +1,6 @@
 //! One run, from survey to run folder: split, fit, calibrate, refit, score, save.
 
+mod calibration;
 mod fit;
 mod journal;
 mod outputs;
@@ -7,11 +8,7 @@ mod protocol;
 mod tuning;
 mod validation;
 
-use std::{
-    path::PathBuf,
-    sync::atomic::AtomicBool,
-    time::{Duration, Instant},
-};
+use std::{path::PathBuf, sync::atomic::AtomicBool, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use tch::Device;
@@ -21,8 +18,9 @@ pub use protocol::Parts;
 
 use crate::{
     backend::{self, Mode},
+    locate::Neighbours,
     metrics, report,
-    run::{self, Checkpoint, DataHashes, Identity, RunFolder, Summary, Versions},
+    run::{self, Checkpoint, DataHashes, Identity, RunFolder, Summary, Timings, Versions},
     settings::{Method, Settings},
     survey::{Dataset, Inspection},
     train::Record,
@@ -100,11 +98,16 @@ pub fn run(job: &Job, on_event: &mut dyn FnMut(Event)) -> Result<(RunFolder, Sum
     let mut validation_misses = Vec::new();
     if locator.check_can_locate().is_ok() {
         if settings.method != Method::Network {
-            locator.blueprint.neighbours =
-                Some(tuning::choose(&locator, validation, settings.method, &settings.knn));
+            locator.blueprint.neighbours = Neighbours::Decide(tuning::choose(
+                &locator,
+                validation,
+                settings.method,
+                &settings.knn,
+            ));
         }
         if let Some(validation) = validation {
-            locator.blueprint.calibration = validation::calibrate(&locator, validation);
+            locator.blueprint.calibration =
+                calibration::calibrate(&locator, validation, settings.seed)?;
             validation_misses = score(&locator, validation).1.into_iter().flatten().collect();
         }
     }
@@ -115,13 +118,11 @@ pub fn run(job: &Job, on_event: &mut dyn FnMut(Event)) -> Result<(RunFolder, Sum
             (first.neighbours, first.calibration);
     }
     locator.blueprint.fallback = parts.fallback.clone();
-    let mut timings = journal.finish()?;
+    let timings = journal.finish()?;
 
     // Only from here on is the test split looked at.
-    let started = Instant::now();
-    let test = outputs::save(job, &folder, &locator, &parts, &identity.data.train)?;
-    timings.predict_s = started.elapsed().as_secs_f64();
-    let baseline = tuning::baseline(&parts, &locator.blueprint, settings)?;
+    let (test, predict_s) = outputs::save(job, &folder, &locator, &parts, &identity.data.train)?;
+    let baseline = tuning::baseline(&parts, locator.features(), settings)?;
     let summary = Summary {
         data: dataset.title(),
         simulated: dataset.description.simulated,
@@ -130,7 +131,11 @@ pub fn run(job: &Job, on_event: &mut dyn FnMut(Event)) -> Result<(RunFolder, Sum
         test: metrics::summarise(&test),
         validation: metrics::summarise(&validation_misses),
         validation_error: metrics::ranking_error(&validation_misses),
-        knn: baseline.as_ref().map(|(rule, _)| *rule).or(locator.blueprint.neighbours),
+        network_alone: outputs::network_alone(&locator, &parts),
+        knn: match locator.blueprint.neighbours {
+            Neighbours::Decide(rule) => Some(rule),
+            _ => baseline.as_ref().map(|(rule, _)| *rule),
+        },
         baseline: baseline.map(|(_, figures)| figures).unwrap_or_default(),
         seed: settings.seed,
         device: backend::describe(job.device),
@@ -141,7 +146,7 @@ pub fn run(job: &Job, on_event: &mut dyn FnMut(Event)) -> Result<(RunFolder, Sum
             libtorch: backend::libtorch_version().into(),
         },
         data_sha256: identity.data,
-        timings,
+        timings: Timings { predict_s, ..timings },
     };
     folder.write_json(run::METRICS, &summary)?;
     report::draw_run(&folder, &folder)?;

@@ -1,12 +1,15 @@
 //! What a run leaves in its folder, besides its history and metrics.
 
+use std::time::Instant;
+
 use anyhow::Result;
 
-use super::{Job, Parts, fit::examples_of};
+use super::{Job, Parts};
 use crate::{
     backend::{self, Rows},
-    locate::{Answer, Blueprint, Locator},
-    metrics::{self, Miss},
+    features::Examples,
+    locate::{Answer, Locator, Neighbours},
+    metrics::{self, Metrics, Miss},
     run::{self, DataFacts, ModelFile, RunFolder, predictions, samples},
     survey::Survey,
 };
@@ -15,9 +18,9 @@ const CODES_KEPT: usize = 1000;
 const RECONSTRUCTIONS_KEPT: usize = 8;
 
 pub fn score(locator: &Locator, survey: &Survey) -> (Vec<Answer>, Vec<Option<Miss>>) {
-    let Blueprint { vocabulary, atlas, fallback, .. } = &locator.blueprint;
-    let answers = locator.locate(&vocabulary.scans_of(survey));
-    let misses = metrics::misses(&answers, survey, atlas, fallback);
+    let answers = locator.locate(&locator.features().vocabulary.scans_of(survey));
+    let misses =
+        metrics::misses(&answers, survey, &locator.features().atlas, &locator.blueprint.fallback);
     (answers, misses)
 }
 
@@ -27,14 +30,15 @@ pub fn describe_run(job: &Job, folder: &RunFolder) -> Result<()> {
     folder.write_json(run::SURVEY, job.inspection)
 }
 
-/// Saves the model and what it makes of the test split. Returns its misses there.
+/// Saves the model and what it makes of the test split. Returns its misses there, and the seconds
+/// that locating those scans took.
 pub fn save(
     job: &Job,
     folder: &RunFolder,
     locator: &Locator,
     parts: &Parts,
     data_sha256: &str,
-) -> Result<Vec<Miss>> {
+) -> Result<(Vec<Miss>, f64)> {
     let dataset = job.dataset;
     let facts = DataFacts {
         title: dataset.title(),
@@ -48,19 +52,34 @@ pub fn save(
         save_samples(job, folder, locator, parts.test.as_ref().unwrap_or(&parts.train))?;
     }
     let Some(test) = parts.test.as_ref().filter(|_| locator.check_can_locate().is_ok()) else {
-        return Ok(Vec::new());
+        return Ok(Default::default());
     };
+    let started = Instant::now();
     let (answers, misses) = score(locator, test);
+    let seconds = started.elapsed().as_secs_f64();
     let format = predictions::Format {
-        kinds: locator.blueprint.atlas.kinds,
+        kinds: locator.features().atlas.kinds,
         degrees: dataset.units.degrees,
     };
     predictions::write(folder, format, test, &answers, &misses)?;
-    Ok(misses.into_iter().flatten().collect())
+    Ok((misses.into_iter().flatten().collect(), seconds))
+}
+
+/// The test figures of the first network's head by itself, where the model is more than that.
+pub fn network_alone(locator: &Locator, parts: &Parts) -> Metrics {
+    let is_more = locator.networks.len() > 1 || locator.blueprint.neighbours != Neighbours::None;
+    let network = locator.networks.first().filter(|network| is_more && network.head.is_some());
+    let Some((network, test)) = network.zip(parts.test.as_ref()) else { return Metrics::new() };
+    let answers = locator.locate_with(network, &locator.features().vocabulary.scans_of(test));
+    metrics::summarise(
+        metrics::misses(&answers, test, &locator.features().atlas, &parts.fallback)
+            .iter()
+            .flatten(),
+    )
 }
 
 fn save_samples(job: &Job, folder: &RunFolder, locator: &Locator, survey: &Survey) -> Result<()> {
-    let vocabulary = &locator.blueprint.vocabulary;
+    let vocabulary = &locator.features().vocabulary;
     let sample = survey.evenly_spaced(CODES_KEPT);
     samples::write_codes(folder, &sample.labels, &locator.codes(&vocabulary.scans_of(&sample))?)?;
 
@@ -68,9 +87,9 @@ fn save_samples(job: &Job, folder: &RunFolder, locator: &Locator, survey: &Surve
     let _no_gradients = tch::no_grad_guard();
     let mut sample = survey.evenly_spaced(RECONSTRUCTIONS_KEPT);
     sample.labels.fill(Default::default());
-    let examples = examples_of(&sample, &locator.blueprint, job.device);
+    let examples = Examples::new(&sample, locator.features(), job.device);
     backend::seed_torch(job.settings.seed);
-    let batch = examples.batch(&examples.rows(), &job.settings.corruption);
+    let batch = examples.whole(&job.settings.corruption);
     let rebuilt =
         Rows::Dense(autoencoder.decode(&autoencoder.encode(&batch.corrupted, false).value));
     let stages =

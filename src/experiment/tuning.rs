@@ -6,7 +6,8 @@ use tch::Device;
 
 use super::{Parts, fit::untrained, score, validation};
 use crate::{
-    locate::{Answer, Blueprint, Locator, NeighbourRule},
+    features::Features,
+    locate::{Answer, Locator, NeighbourRule, Neighbours, Space},
     metrics::{self, Metrics},
     settings::{Auto, Distance, Knn, Layers, Method, Representation, Settings},
     survey::Survey,
@@ -31,27 +32,27 @@ pub fn choose(
         return candidates[0];
     };
     let Locator { blueprint, reference, .. } = locator;
-    let scans = blueprint.vocabulary.scans_of(&validation);
+    let scans = blueprint.features.vocabulary.scans_of(&validation);
     let most = candidates.iter().map(|rule| rule.k).max().unwrap_or(1);
 
     let mut errors = Vec::new();
-    for rules in
-        candidates.chunk_by(|a, b| (a.representation, a.distance) == (b.representation, b.distance))
-    {
-        let NeighbourRule { representation, distance, .. } = rules[0];
-        let found = locator.search(
-            &locator.index_for(representation, distance),
-            representation,
-            &scans,
-            most,
-        );
+    for rules in candidates.chunk_by(|a, b| (a.space, a.distance) == (b.space, b.distance)) {
+        let NeighbourRule { space, distance, .. } = rules[0];
+        let found =
+            locator.index_for(space, distance).search(&locator.comparable(space, &scans), most);
         errors.par_extend(rules.par_iter().map(|rule| {
             let answers: Vec<_> = found
                 .iter()
-                .map(|near| Answer::bare(reference.ballot(rule, near).decide(&blueprint.atlas)))
+                .map(|near| {
+                    Answer::bare(reference.ballot(rule, near).decide(&blueprint.features.atlas))
+                })
                 .collect();
-            let misses =
-                metrics::misses(&answers, &validation, &blueprint.atlas, &blueprint.fallback);
+            let misses = metrics::misses(
+                &answers,
+                &validation,
+                &blueprint.features.atlas,
+                &blueprint.fallback,
+            );
             metrics::ranking_error(misses.iter().flatten()).unwrap_or(f64::INFINITY)
         }));
     }
@@ -66,7 +67,7 @@ pub fn choose(
 /// The test figures of the `knn` preset on the same split, to show beside a model's.
 pub fn baseline(
     parts: &Parts,
-    model: &Blueprint,
+    model: &Features,
     settings: &Settings,
 ) -> Result<Option<(NeighbourRule, Metrics)>> {
     let (Some(test), Some(validation), true) =
@@ -79,7 +80,7 @@ pub fn baseline(
     let rule = choose(&fit(&parts.first_fit)?, Some(validation), knn.method, &knn.knn);
     let mut locator = fit(&parts.train)?;
     (locator.blueprint.neighbours, locator.blueprint.fallback) =
-        (Some(rule), parts.fallback.clone());
+        (Neighbours::Decide(rule), parts.fallback.clone());
     Ok(Some((rule, metrics::summarise(score(&locator, test).1.iter().flatten()))))
 }
 
@@ -87,25 +88,20 @@ fn candidates(method: Method, knn: &Knn) -> Vec<NeighbourRule> {
     fn options<T: Copy>(setting: Auto<T>, all: &[T]) -> Vec<T> {
         setting.0.map_or_else(|| all.to_vec(), |value| vec![value])
     }
-    let (representations, distances) = match method {
-        Method::LatentKnn => (vec![None], options(knn.distance, &DISTANCES[1..])),
+    let (spaces, distances) = match method {
+        Method::LatentKnn => (vec![Space::Code], options(knn.distance, &DISTANCES[1..])),
         _ => (
-            options(knn.representation, &REPRESENTATIONS).into_iter().map(Some).collect(),
+            options(knn.representation, &REPRESENTATIONS).into_iter().map(Space::Levels).collect(),
             options(knn.distance, &DISTANCES),
         ),
     };
     let mut rules = Vec::new();
-    for &representation in &representations {
+    for &space in &spaces {
         for &distance in &distances {
             for k in options(knn.k, &KS) {
                 for weight_power in options(knn.weight_power, &WEIGHT_POWERS) {
-                    let rule = |same_floor| NeighbourRule {
-                        k,
-                        distance,
-                        representation,
-                        weight_power,
-                        same_floor,
-                    };
+                    let rule =
+                        |same_floor| NeighbourRule { k, distance, space, weight_power, same_floor };
                     rules.extend(options(knn.same_floor, &[true, false]).into_iter().map(rule));
                 }
             }

@@ -2,10 +2,9 @@
 
 use tch::Device;
 
-use super::{fit::examples_of, score};
 use crate::{
     features::Examples,
-    locate::{Calibration, Locator},
+    locate::Locator,
     metrics,
     model::{Network, Task, Term, losses},
     settings::{Corruption, Settings},
@@ -37,11 +36,11 @@ impl<'a> Validator<'a> {
         device: Device,
     ) -> Self {
         let survey = sample(validation);
-        let examples = examples_of(&survey, &locator.blueprint, device);
+        let examples = Examples::new(&survey, locator.features(), device);
         Self {
             locator,
             settings,
-            scans: locator.blueprint.vocabulary.scans_of(&survey),
+            scans: locator.features().vocabulary.scans_of(&survey),
             survey,
             examples,
         }
@@ -50,7 +49,7 @@ impl<'a> Validator<'a> {
     /// The losses on clean inputs and, once the head is learning, how well it locates.
     pub fn validate(&self, network: &Network, task: Task) -> Validation {
         let _no_gradients = tch::no_grad_guard();
-        let batch = self.examples.batch(&self.examples.rows(), &Corruption::default());
+        let batch = self.examples.whole(&Corruption::default());
         let terms = losses(network, task, &batch, self.settings, None);
         let loss = Term::total(&terms).double_value(&[]);
         let mut figures = Figures::from([("loss".into(), loss)]);
@@ -60,11 +59,12 @@ impl<'a> Validator<'a> {
         }
 
         let blueprint = &self.locator.blueprint;
-        let answers = self.locator.locate_with(std::slice::from_ref(network), &self.scans);
-        let misses = metrics::misses(&answers, &self.survey, &blueprint.atlas, &blueprint.fallback);
+        let answers = self.locator.locate_with(network, &self.scans);
+        let misses =
+            metrics::misses(&answers, &self.survey, &blueprint.features.atlas, &blueprint.fallback);
         let is_curve = |name: &str| {
             CURVES.contains(&name)
-                && (name != "building_floor_pct" || blueprint.atlas.storeys.len() > 1)
+                && (name != "building_floor_pct" || blueprint.features.atlas.storeys.len() > 1)
         };
         figures.extend(
             metrics::summarise(misses.iter().flatten())
@@ -76,10 +76,4 @@ impl<'a> Validator<'a> {
             error: metrics::ranking_error(misses.iter().flatten()).unwrap_or(loss),
         }
     }
-}
-
-pub fn calibrate(locator: &Locator, validation: &Survey) -> Option<Calibration> {
-    let errors: Vec<f64> =
-        score(locator, validation).1.iter().flatten().filter_map(|miss| miss.flat).collect();
-    Some(Calibration { radius_m: metrics::quantile(&errors, 0.9)? })
 }

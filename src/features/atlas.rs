@@ -47,6 +47,12 @@ impl Atlas {
         self.storeys.binary_search_by(|storey| self.spots[storey.start].cmp_storey(spot)).ok()
     }
 
+    /// Up to `count` positions on the same storey, with their squared distances, itself first.
+    pub fn nearest_to(&self, position: usize, count: usize) -> Vec<(usize, f64)> {
+        let storey = self.storeys[self.storey_of[position]].clone();
+        nearest(storey, |other| self.squared_distance(other, self.points[position]), count)
+    }
+
     /// The squared distance from a position to a point in the frame.
     pub fn squared_distance(&self, position: usize, [x, y]: [f64; 2]) -> f64 {
         (self.points[position][0] - x).powi(2) + (self.points[position][1] - y).powi(2)
@@ -76,4 +82,21 @@ impl From<Atlas> for Stored {
     fn from(atlas: Atlas) -> Self {
         Self { frame: atlas.frame, positions: atlas.spots }
     }
+}
+
+/// The `count` items with the least distance, and their distances, nearest first.
+pub(super) fn nearest(
+    items: Range<usize>,
+    distance: impl Fn(usize) -> f64,
+    count: usize,
+) -> Vec<(usize, f64)> {
+    let mut near: Vec<_> = items.map(|item| (item, distance(item))).collect();
+    let order = |a: &(usize, f64), b: &(usize, f64)| a.1.total_cmp(&b.1).then(a.0.cmp(&b.0));
+    if near.len() > count {
+        near.select_nth_unstable_by(count, order);
+        near.truncate(count);
+        near.shrink_to_fit();
+    }
+    near.sort_unstable_by(order);
+    near
 }

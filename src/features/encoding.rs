@@ -7,12 +7,12 @@ use serde::{Deserialize, Serialize};
 use tch::{Kind, Tensor};
 
 use crate::{
-    backend::{self, Rows, SparseRows},
+    backend::{self, Rows, SparseRows, ops},
     settings::{Input, Representation, Standardise},
     survey::{ColumnIdentity, Scans},
 };
 
-const EXPONENTIAL_DB: f64 = 24.0;
+pub const EXPONENTIAL_DB: f64 = 24.0;
 const BRIGHTEST_PIXEL: f64 = 255.0;
 /// A rebuilt level weaker than all but this share of the survey's counts as not heard.
 const FAINT_SHARE: f64 = 0.05;
@@ -62,23 +62,27 @@ impl Encoding {
         }
     }
 
-    /// Values less [`Self::silence`], which keeps them sparse.
-    pub fn values(&self, levels: &Tensor) -> Tensor {
-        let Input { scale, exponent, .. } = self.input;
-        let above = (levels - self.floor).relu_();
-        match self.input.representation {
-            Representation::Positive => above * scale,
-            Representation::Normalised => above * (scale / self.span),
-            Representation::Exponential => (above / EXPONENTIAL_DB).expm1() * self.silence(),
-            Representation::Powed => {
-                above.pow_tensor_scalar(exponent) * (scale / self.span.powf(exponent))
-            }
-        }
+    /// Input values from heights above the floor, less [`Self::silence`], which keeps them sparse.
+    pub fn values(&self, heights: &SparseRows) -> SparseRows {
+        heights.with_values(self.represent(&heights.values))
     }
 
     /// The same scans with [`Self::values`] in place of levels.
     pub fn values_of(&self, scans: &Scans) -> Scans {
-        scans.with_levels(backend::to_vec(&self.values(&Tensor::from_slice(scans.flat().levels))))
+        let heights = (Tensor::from_slice(scans.flat().levels) - self.floor).relu_();
+        scans.with_levels(backend::to_vec(&self.represent(&heights)))
+    }
+
+    fn represent(&self, heights: &Tensor) -> Tensor {
+        let Input { scale, exponent, .. } = self.input;
+        match self.input.representation {
+            Representation::Positive => heights * scale,
+            Representation::Normalised => heights * (scale / self.span),
+            Representation::Exponential => (heights / EXPONENTIAL_DB).expm1() * self.silence(),
+            Representation::Powed => {
+                ops::power(heights, exponent) * (scale / self.span.powf(exponent))
+            }
+        }
     }
 
     /// The network's input, from [`Self::values`].

@@ -1,28 +1,30 @@
 //! A survey on a device, as batches to learn from.
 
-use tch::{Device, Tensor};
+use tch::{Device, Kind, Tensor};
 
 use super::{
-    Atlas, Encoding, Places, ScanTable, Vocabulary,
-    corruption::{corrupt_levels, corrupt_rows},
+    Features, ScanTable,
+    blend::blend,
+    corruption::{STRAYS_A_SCAN, SiblingDice, add_strays, corrupt_heights, corrupt_rows},
+    encoding::Encoding,
+    targets::Targets,
 };
 use crate::{
-    backend::{Rows, SparseRows},
+    backend::{self, Rows, SparseRows},
     settings::Corruption,
-    survey::{
-        Survey,
-        split::{self, Split},
-    },
+    survey::{Scans, Survey, split},
 };
 
-/// The labelled scans come first.
 pub struct Examples {
     scans: ScanTable,
     encoding: Encoding,
-    /// A target per position. The first is all zeros, for scans with no label.
-    targets: SparseRows,
+    dice: SiblingDice,
+    targets: Targets,
     target_of_row: Tensor,
-    labelled: usize,
+    /// The survey's row for each example: in order of position, with the unlabelled ones last.
+    pub order: Vec<usize>,
+    /// How many examples each position has.
+    pub position_sizes: Vec<usize>,
 }
 
 pub struct Batch {
@@ -33,81 +35,111 @@ pub struct Batch {
 }
 
 impl Examples {
-    pub fn new(
-        survey: &Survey,
-        vocabulary: &Vocabulary,
-        encoding: Encoding,
-        atlas: &Atlas,
-        places: &Places,
-        device: Device,
-    ) -> Self {
-        let (mut targets, mut target_of_row) = (vec![Vec::new()], vec![0_i64; survey.len()]);
-        for rows in split::positions(survey) {
-            rows.iter().for_each(|&row| target_of_row[row] = targets.len() as i64);
-            targets.push(places.target(atlas, &survey.labels[rows[0]].spot));
-        }
-        let Split { held: labelled, kept: unlabelled } =
-            Split::by(survey, |row| target_of_row[row] > 0);
-        let order = [&labelled[..], &unlabelled].concat();
-        let target_of_row: Vec<i64> = order.iter().map(|&row| target_of_row[row]).collect();
-        let slots = targets.iter().map(Vec::len).max().unwrap_or(0).max(1);
-        let padded = targets.iter().flat_map(|target| {
-            (0..slots).map(|slot| target.get(slot).copied().unwrap_or_default())
-        });
-        let (columns, weights): (Vec<i64>, Vec<f32>) =
-            padded.map(|(place, weight)| (place as i64, weight)).unzip();
-        let table = |values: Tensor| values.view([-1, slots as i64]).to(device);
+    pub fn new(survey: &Survey, features: &Features, device: Device) -> Self {
+        let Features { vocabulary, encoding, siblings, atlas, places } = features;
+        let positions = split::positions(survey);
+        let mut target_of_row = vec![positions.len() as i64; survey.len()];
+        (0..)
+            .zip(&positions)
+            .for_each(|(target, rows)| rows.iter().for_each(|&row| target_of_row[row] = target));
+        let mut order = survey.rows_where(|_| true);
+        order.sort_by_key(|&row| target_of_row[row]);
+        target_of_row.sort_unstable();
+        let spots: Vec<_> = positions.iter().map(|rows| &survey.labels[rows[0]].spot).collect();
         Self {
             scans: ScanTable::new(
                 &vocabulary.scans_of(survey).select(&order),
                 vocabulary.len(),
+                encoding.floor,
                 device,
             ),
-            encoding,
-            targets: SparseRows {
-                columns: table(Tensor::from_slice(&columns)),
-                values: table(Tensor::from_slice(&weights)),
-                width: places.len() as i64,
-            },
+            encoding: *encoding,
+            dice: SiblingDice::new(siblings, device),
+            targets: Targets::new(&spots, atlas, places, device),
             target_of_row: Tensor::from_slice(&target_of_row).to(device),
-            labelled: labelled.len(),
+            order,
+            position_sizes: positions.iter().map(Vec::len).collect(),
         }
     }
 
     pub fn labelled(&self) -> usize {
-        self.labelled
-    }
-
-    pub fn len(&self) -> usize {
-        self.target_of_row.numel()
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.len() == 0
-    }
-
-    pub fn rows(&self) -> Tensor {
-        self.scans.rows()
+        self.position_sizes.iter().sum()
     }
 
     pub fn device(&self) -> Device {
         self.target_of_row.device()
     }
 
-    pub fn batch(&self, rows: &Tensor, corruption: &Corruption) -> Batch {
-        let levels = self.scans.levels(rows);
-        let clean = self.encoding.values(&levels.values);
-        let noisy = corrupt_levels(&levels.values, corruption);
-        let noisy = if noisy.is_set_to(&levels.values) {
-            clean.shallow_clone()
+    /// Every example, in order and unblended.
+    pub fn whole(&self, corruption: &Corruption) -> Batch {
+        self.batch(&self.scans.rows().unsqueeze(1), 0.0, corruption)
+    }
+
+    /// `pairs` is `[batch, 2]`: rows and their partners. `blended` is the share of rows to blend.
+    pub fn batch(&self, pairs: &Tensor, blended: f64, corruption: &Corruption) -> Batch {
+        let (rows, batch) = (pairs.select(1, 0), pairs.size()[0]);
+        let targets = backend::look_up(&self.target_of_row, pairs);
+        let (heights, target) = if blended > 0.0 {
+            // One draw says both whether to blend and how far, which is at most half way.
+            let share = ((Tensor::rand([batch, 1], (Kind::Float, self.device()))
+                + (blended - 1.0))
+                * (0.5 / blended))
+                .relu_();
+            let both = self.scans.heights(&pairs.reshape([-1])).reshaped(batch);
+            (
+                blend(&both, &share),
+                self.targets.at(&targets.select(1, 0), Some((&targets.select(1, 1), &share))),
+            )
         } else {
-            self.encoding.values(&noisy)
+            (self.scans.heights(&rows), self.targets.at(&targets.select(1, 0), None))
         };
-        let input = |values| self.encoding.input(levels.with_values(values));
+
+        let clean = self.encoding.values(&heights);
+        let corrupted = self
+            .in_other_hands(&rows, &heights, corruption)
+            .map_or_else(|| clean.shallow_clone(), |heights| self.encoding.values(&heights));
         Batch {
-            clean: input(clean),
-            corrupted: corrupt_rows(input(noisy), corruption),
-            target: self.targets.select(&self.target_of_row.index_select(0, rows)),
+            clean: self.encoding.input(clean),
+            corrupted: corrupt_rows(self.encoding.input(corrupted), corruption),
+            target,
         }
+    }
+
+    /// Every example as another phone on another day might have heard it, as levels.
+    pub fn corrupted_levels(&self, corruption: &Corruption) -> Scans {
+        let (rows, floor) = (self.scans.rows(), self.encoding.floor as f32);
+        let clean = self.scans.heights(&rows);
+        let heights = self.in_other_hands(&rows, &clean, corruption).unwrap_or(clean);
+        let scans =
+            backend::to_rows(&heights.columns).into_iter().zip(backend::to_rows(&heights.values));
+        let heard = |(inputs, heights): (Vec<f32>, Vec<f32>)| {
+            inputs
+                .into_iter()
+                .zip(heights)
+                .filter(|&(_, height)| height > 0.0)
+                .map(|(input, height)| (input as u32, floor + height))
+        };
+        scans.map(heard).collect()
+    }
+
+    /// None if `corruption` leaves levels alone.
+    fn in_other_hands(
+        &self,
+        rows: &Tensor,
+        heights: &SparseRows,
+        corruption: &Corruption,
+    ) -> Option<SparseRows> {
+        let changes_levels =
+            Corruption { mask: 0.0, gaussian: 0.0, ..*corruption } != Corruption::default();
+        let corrupted = changes_levels.then(|| corrupt_heights(heights, corruption, &self.dice))?;
+        Some(match corruption.strays > 0.0 {
+            true => add_strays(
+                heights,
+                &corrupted,
+                &self.scans.random_heights(rows, STRAYS_A_SCAN),
+                corruption.strays,
+            ),
+            false => heights.with_values(corrupted),
+        })
     }
 }

@@ -1,17 +1,21 @@
-//! The head's classes, and each scan's soft target over them.
+//! The head's classes.
 
 use std::{collections::BTreeMap, ops::Range};
 
 use serde::{Deserialize, Serialize};
 
-use super::Atlas;
+use super::{Atlas, atlas::nearest};
 use crate::{
     settings::{Head, HeadKind},
     survey::{Name, Spot, same_name},
 };
 
-const MOST_PLACES_A_TARGET: usize = 64;
-const LEAST_WEIGHT: f64 = 1e-3;
+/// In units of [`Places::scale_m`].
+const USUAL_SPREAD: f64 = 0.5;
+const SPACING_NEIGHBOUR: usize = 8;
+const SPACING_SAMPLES: usize = 1000;
+/// Beyond this many, positions too close together to tell apart share a place, which saves time.
+const PLACES_WITHOUT_MERGING: usize = 1024;
 const FIRST_CELL_M: f64 = 0.25;
 const CELL_GROWTH: f64 = 1.15;
 
@@ -19,7 +23,12 @@ const CELL_GROWTH: f64 = 1.15;
 pub struct Places {
     /// The position in the atlas that stands for each place, ascending.
     pub positions: Vec<usize>,
-    /// The width of the Gaussian that spreads a target over nearby places.
+    /// The place that each position belongs to.
+    pub of_position: Vec<usize>,
+    /// What counts as near in this survey: the geometric mean of a metre and the usual distance from
+    /// a position to its eighth nearest. How fast signals change sets the one, and the survey the other.
+    pub scale_m: f64,
+    /// A target's weight on a place falls by e over this distance.
     pub spread_m: f64,
 }
 
@@ -34,20 +43,39 @@ pub struct Slots {
 
 impl Places {
     pub fn of(atlas: &Atlas, head: &Head) -> Self {
-        let mut positions: Vec<usize> = (0..atlas.spots.len()).collect();
-        if head.kind == HeadKind::Floors {
-            let middles =
-                atlas.storeys.iter().map(|storey| most_central(atlas, &positions[storey.clone()]));
-            return Self { positions: middles.collect(), spread_m: 0.0 };
-        }
-        let (mut cell_m, mut spread_m) = (FIRST_CELL_M, head.spread_m);
-        while atlas.kinds.coordinates && positions.len() > head.most_places.max(atlas.storeys.len())
-        {
-            positions = one_a_cell(atlas, cell_m);
-            spread_m = head.spread_m.max(cell_m / 2.0);
+        let scale_m = spacing_m(atlas).sqrt();
+        let mut spread_m = head.spread_m.0.unwrap_or(USUAL_SPREAD * scale_m);
+        let mut members: Vec<Vec<usize>> = match head.kind {
+            HeadKind::Floors => {
+                atlas.storeys.iter().map(|storey| storey.clone().collect()).collect()
+            }
+            _ => (0..atlas.spots.len()).map(|position| vec![position]).collect(),
+        };
+        let mut cell_m = FIRST_CELL_M;
+        let most = |cell_m| {
+            if cell_m < scale_m {
+                head.most_places.min(PLACES_WITHOUT_MERGING)
+            } else {
+                head.most_places
+            }
+        };
+        while atlas.kinds.coordinates && members.len() > most(cell_m).max(atlas.storeys.len()) {
+            members = grid_cells(atlas, cell_m);
+            spread_m = spread_m.max(cell_m / 4.0);
             cell_m *= CELL_GROWTH;
         }
-        Self { positions, spread_m }
+
+        members.sort_by_cached_key(|members| most_central(atlas, members));
+        let mut of_position = vec![0; atlas.spots.len()];
+        for (place, members) in members.iter().enumerate() {
+            members.iter().for_each(|&position| of_position[position] = place);
+        }
+        Self {
+            positions: members.iter().map(|members| most_central(atlas, members)).collect(),
+            of_position,
+            scale_m,
+            spread_m,
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -63,36 +91,21 @@ impl Places {
         self.positions.partition_point(|&p| p < start)..self.positions.partition_point(|&p| p < end)
     }
 
-    /// Places and weights that sum to 1, nearest first, all on the spot's own floor. Empty for a
-    /// floor or room that was not surveyed.
-    pub fn target(&self, atlas: &Atlas, spot: &Spot) -> Vec<(usize, f32)> {
-        let Some(storey) = atlas.storey_at(spot) else { return Vec::new() };
-        let places = self.on_storey(atlas, storey);
-        let Some(point) = spot.xy.map(|xy| atlas.frame.to_local(xy)) else {
-            let own = atlas
-                .position_of(spot)
-                .and_then(|position| self.positions.binary_search(&position).ok());
-            return Vec::from_iter(
-                own.or((places.len() == 1).then_some(places.start)).map(|place| (place, 1.0)),
-            );
-        };
-        let mut near: Vec<_> = places
-            .map(|place| (place, atlas.squared_distance(self.positions[place], point)))
-            .collect();
-        let order = |a: &(usize, f64), b: &(usize, f64)| a.1.total_cmp(&b.1).then(a.0.cmp(&b.0));
-        let wanted = if self.spread_m > 0.0 { MOST_PLACES_A_TARGET } else { 1 };
-        if near.len() > wanted {
-            near.select_nth_unstable_by(wanted, order);
-            near.truncate(wanted);
+    /// Up to `count` places on the spot's own floor, nearest first; or its room's. Empty for a floor
+    /// or room that was not surveyed.
+    pub fn near(&self, atlas: &Atlas, spot: &Spot, count: usize) -> Vec<usize> {
+        match (atlas.storey_at(spot), spot.xy) {
+            (Some(storey), Some(xy)) => {
+                let distance = |place: usize| {
+                    atlas.squared_distance(self.positions[place], atlas.frame.to_local(xy))
+                };
+                nearest(self.on_storey(atlas, storey), distance, count)
+                    .into_iter()
+                    .map(|(place, _)| place)
+                    .collect()
+            }
+            _ => Vec::from_iter(atlas.position_of(spot).map(|position| self.of_position[position])),
         }
-        near.sort_unstable_by(order);
-
-        let (nearest, variance) = (near[0].1, self.spread_m.powi(2).max(f64::MIN_POSITIVE));
-        near.iter_mut()
-            .for_each(|(_, value)| *value = ((nearest - *value) / (2.0 * variance)).exp());
-        near.retain(|&(_, weight)| weight >= LEAST_WEIGHT);
-        let total: f64 = near.iter().map(|(_, weight)| weight).sum();
-        near.into_iter().map(|(place, weight)| (place, (weight / total) as f32)).collect()
     }
 
     pub fn slots(&self, atlas: &Atlas) -> Slots {
@@ -124,8 +137,19 @@ impl Places {
     }
 }
 
-/// The most central position in each square of a grid.
-fn one_a_cell(atlas: &Atlas, cell_m: f64) -> Vec<usize> {
+fn spacing_m(atlas: &Atlas) -> f64 {
+    let sampled =
+        (0..atlas.spots.len()).step_by(atlas.spots.len().div_ceil(SPACING_SAMPLES).max(1));
+    let reach = |position| {
+        atlas.nearest_to(position, SPACING_NEIGHBOUR + 1).last().map(|near| near.1.sqrt())
+    };
+    let mut reaches: Vec<f64> = sampled.filter_map(reach).filter(|&reach| reach > 0.0).collect();
+    reaches.sort_by(f64::total_cmp);
+    reaches.get(reaches.len() / 2).copied().unwrap_or(1.0)
+}
+
+/// The positions in each square of a grid.
+fn grid_cells(atlas: &Atlas, cell_m: f64) -> Vec<Vec<usize>> {
     let corner =
         [0, 1].map(|axis| atlas.points.iter().map(|point| point[axis]).fold(0.0, f64::min));
     let mut cells = BTreeMap::<_, Vec<usize>>::new();
@@ -133,9 +157,7 @@ fn one_a_cell(atlas: &Atlas, cell_m: f64) -> Vec<usize> {
         let cell = [0, 1].map(|axis| ((point[axis] - corner[axis]) / cell_m) as u64);
         cells.entry((atlas.storey_of[position], cell)).or_default().push(position);
     }
-    let mut chosen: Vec<_> = cells.values().map(|members| most_central(atlas, members)).collect();
-    chosen.sort_unstable();
-    chosen
+    cells.into_values().collect()
 }
 
 fn most_central(atlas: &Atlas, positions: &[usize]) -> usize {
@@ -147,5 +169,5 @@ fn most_central(atlas: &Atlas, positions: &[usize]) -> usize {
         .iter()
         .copied()
         .min_by(|a, b| offset(a).total_cmp(&offset(b)))
-        .expect("a cell has a position")
+        .expect("a place has a position")
 }

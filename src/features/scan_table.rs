@@ -2,34 +2,35 @@
 
 use tch::{Device, Kind, Tensor};
 
-use crate::{backend::SparseRows, survey::Scans};
+use crate::{
+    backend::{self, SparseRows},
+    survey::Scans,
+};
 
-/// Fills the spare slots of a batch: so far below any floor that no noise lifts it.
-pub const SILENT_DBM: f64 = -1e4;
-
+/// It holds heights: decibels above the level that stands for not heard, so that 0 is silence.
 pub struct ScanTable {
     starts: Tensor,
     lengths: Tensor,
     /// Reading 0 is a silent one, for spare slots to point at.
     inputs: Tensor,
-    levels: Tensor,
+    heights: Tensor,
     slots: Tensor,
     width: i64,
 }
 
 impl ScanTable {
-    pub fn new(scans: &Scans, width: usize, device: Device) -> Self {
+    pub fn new(scans: &Scans, width: usize, floor: f64, device: Device) -> Self {
         let lengths: Vec<i64> = scans.iter().map(|scan| scan.len() as i64).collect();
         let longest = lengths.iter().copied().max().unwrap_or(0).max(1);
         let inputs: Vec<i64> =
             [0].iter().chain(scans.flat().access_points).map(|&input| input.into()).collect();
-        let levels = [&[SILENT_DBM as f32], scans.flat().levels].concat();
+        let levels = Tensor::from_slice(&[&[floor as f32], scans.flat().levels].concat());
         let lengths = Tensor::from_slice(&lengths).to(device).unsqueeze(1);
         Self {
             starts: lengths.cumsum(0, Kind::Int64) - &lengths + 1,
             lengths,
             inputs: Tensor::from_slice(&inputs).to(device),
-            levels: Tensor::from_slice(&levels).to(device),
+            heights: (levels - floor).relu_().to(device),
             slots: Tensor::arange(longest, (Kind::Int64, device)),
             width: width as i64,
         }
@@ -39,13 +40,25 @@ impl ScanTable {
         Tensor::arange(self.starts.size()[0], (Kind::Int64, self.starts.device()))
     }
 
-    /// The levels of `rows`. Every batch has as many slots as the longest scan has readings.
-    pub fn levels(&self, rows: &Tensor) -> SparseRows {
-        let is_used = self.slots.lt_tensor(&self.lengths.index_select(0, rows));
-        let readings = (self.starts.index_select(0, rows) + &self.slots) * is_used;
+    /// Every batch has as many slots as the longest scan has readings.
+    pub fn heights(&self, rows: &Tensor) -> SparseRows {
+        let is_spare = self.slots.ge_tensor(&self.lengths.index_select(0, rows));
+        self.at(&(self.starts.index_select(0, rows) + &self.slots).masked_fill_(&is_spare, 0))
+    }
+
+    /// For each row, the heights of `count` of its readings, drawn at random.
+    pub fn random_heights(&self, rows: &Tensor, count: i64) -> Tensor {
+        let lengths = self.lengths.index_select(0, rows);
+        let picks = Tensor::randint(1 << 30, [rows.size()[0], count], (Kind::Int64, rows.device()));
+        let readings =
+            self.starts.index_select(0, rows) + picks.remainder_tensor(&lengths.clamp_min(1));
+        self.at(&(readings * lengths.sign())).values
+    }
+
+    fn at(&self, readings: &Tensor) -> SparseRows {
         SparseRows {
-            columns: self.inputs.take(&readings),
-            values: self.levels.take(&readings),
+            columns: backend::look_up(&self.inputs, readings),
+            values: backend::look_up(&self.heights, readings),
             width: self.width,
         }
     }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::siblings::Correlations;
 use crate::survey::{ColumnIdentity, Scans, Survey, address_key};
 
 /// In the order of the network's inputs.
@@ -38,27 +39,16 @@ impl Vocabulary {
             return self;
         }
         let scans = self.scans_of(survey);
-        let mut hearers = vec![Vec::new(); self.len()];
-        for (row, scan) in scans.iter().enumerate() {
-            scan.access_points.iter().for_each(|&input| hearers[input as usize].push(row));
-        }
-        let mut left: Vec<usize> = (0..self.len()).collect();
-        let (mut together, mut access_points) = (vec![0_u32; self.len()], Vec::new());
-        while !left.is_empty() {
-            let cosine = |input: usize| {
-                f64::from(together[input]) / (hearers[input].len().max(1) as f64).sqrt()
-            };
-            let best = (0..left.len()).max_by(|&a, &b| cosine(left[a]).total_cmp(&cosine(left[b])));
-            let next = left.remove(best.unwrap_or(0));
+        let presence = scans.with_levels(vec![1.0; scans.flat().len()]);
+        let correlations = Correlations::of(&presence, self.len());
+        let (mut left, mut access_points) = (Vec::from_iter(0..self.len()), Vec::new());
+        let mut likeness = vec![0.0_f64; self.len()];
+        while let Some(best) =
+            (0..left.len()).max_by(|&a, &b| likeness[left[a]].total_cmp(&likeness[left[b]]))
+        {
+            let next = left.remove(best);
             access_points.push(self.access_points[next].clone());
-            together.fill(0);
-            for &row in &hearers[next] {
-                scans
-                    .get(row)
-                    .access_points
-                    .iter()
-                    .for_each(|&input| together[input as usize] += 1);
-            }
+            likeness = correlations.with(next);
         }
         Self { access_points, ..self }
     }

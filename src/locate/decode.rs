@@ -3,29 +3,26 @@
 use tch::{Kind, Tensor};
 
 use super::{Ballot, Centre, Vote};
-use crate::{
-    backend,
-    features::{Atlas, Places},
-    model::Head,
-    settings::HeadKind,
-};
+use crate::{backend, features::Features, model::Head, settings::HeadKind};
 
-/// Dropping votes this small moves an estimate by far less than a millimetre.
-const LEAST_PROBABILITY: f32 = 1e-7;
+/// Of the median, in units of the survey's scale.
+pub const SOFTNESS: f64 = 0.8;
 /// Kim, Lee and Huang's rule: the best few positions, of those that score a share of the best.
 const MULTI_LABEL_POSITIONS: usize = 8;
 const MULTI_LABEL_SHARE: f64 = 0.2;
 
-/// A ballot per scan, from each ensemble member's `[scans, outputs]`.
-pub fn ballots(head: &Head, outputs: &[Tensor], atlas: &Atlas, places: &Places) -> Vec<Ballot> {
+/// A ballot per scan, from `[scans, outputs]`.
+pub fn ballots(
+    head: &Head,
+    outputs: &Tensor,
+    Features { atlas, places, .. }: &Features,
+) -> Vec<Ballot> {
     let [buildings, floors, _] = head.slots.counts;
-    let scores = outputs.iter().map(|output| match head.kind {
-        HeadKind::Places | HeadKind::Floors => output.softmax(1, Kind::Float),
-        HeadKind::MultiLabel => output.sigmoid(),
-        HeadKind::Regression => output.shallow_clone(),
-    });
-    let scores = scores.reduce(|sum, more| sum + more).expect("a locator has a network")
-        / outputs.len() as f64;
+    let scores = match head.kind {
+        HeadKind::Places | HeadKind::Floors => outputs.softmax(1, Kind::Float),
+        HeadKind::MultiLabel => outputs.sigmoid(),
+        HeadKind::Regression => outputs.shallow_clone(),
+    };
 
     let vote = |place: usize, weight: f32| Vote {
         position: places.positions[place],
@@ -41,12 +38,9 @@ pub fn ballots(head: &Head, outputs: &[Tensor], atlas: &Atlas, places: &Places) 
     };
     let ballot = |scores: &[f32]| match head.kind {
         HeadKind::Places | HeadKind::Floors => {
-            let likely =
-                scores.iter().enumerate().filter(|(_, p)| **p >= LEAST_PROBABILITY || p.is_nan());
-            Ballot {
-                votes: likely.map(|(place, &p)| vote(place, p)).collect(),
-                centre: Centre::Median,
-            }
+            let votes =
+                scores.iter().enumerate().map(|(place, &probability)| vote(place, probability));
+            Ballot::new(votes.collect(), Centre::Median { softness_m: SOFTNESS * places.scale_m })
         }
         HeadKind::MultiLabel => {
             let on_storey = best_storey(scores).zip(&scores[buildings + floors..]);
@@ -56,17 +50,17 @@ pub fn ballots(head: &Head, outputs: &[Tensor], atlas: &Atlas, places: &Places) 
             votes.truncate(MULTI_LABEL_POSITIONS);
             let least = MULTI_LABEL_SHARE * votes[0].weight;
             votes.retain(|vote| vote.weight >= least);
-            Ballot { votes, centre: Centre::Mean }
+            Ballot::new(votes, Centre::Mean)
         }
         HeadKind::Regression => {
             let point = [0, 1]
                 .map(|axis| f64::from(scores[buildings + floors + axis]) * head.slots.extent_m);
             let offset = |&place: &usize| atlas.squared_distance(places.positions[place], point);
             let nearest = best_storey(scores).min_by(|a, b| offset(a).total_cmp(&offset(b)));
-            Ballot {
-                votes: vec![vote(nearest.expect("a storey has places"), 1.0)],
-                centre: Centre::Given(point),
-            }
+            Ballot::new(
+                vec![vote(nearest.expect("a storey has places"), 1.0)],
+                Centre::Given(point),
+            )
         }
     };
     backend::to_vec(&scores).chunks(scores.size()[1] as usize).map(ballot).collect()

@@ -2,40 +2,47 @@
 
 use std::{cell::OnceCell, collections::BTreeMap};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use tch::{Device, Tensor};
+use tch::{Device, Kind, Tensor};
 
-use super::{Answer, Ballot, Index, Neighbour, NeighbourRule, Reference, decode};
+use super::{
+    Answer, Ballot, Calibration, Evidence, Index, NeighbourRule, Reference, Space, decode, refine,
+};
 use crate::{
     backend::{self, SparseRows, derive_seed},
-    features::{Atlas, Encoding, Places, ScanTable, Vocabulary},
-    model::{Architecture, Autoencoder, Network},
+    features::{Encoding, Features, ScanTable},
+    model::{Architecture, Network},
     settings::{Distance, Input, Representation},
     survey::{Scans, Spot},
 };
 
-const SCANS_A_BATCH: i64 = 256;
+const SCANS_A_BATCH: usize = 256;
 
 /// Everything about a locator but its tensors.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Blueprint {
-    pub vocabulary: Vocabulary,
-    pub encoding: Encoding,
-    pub atlas: Atlas,
-    pub places: Places,
+    #[serde(flatten)]
+    pub features: Features,
     /// None for plain nearest neighbours.
     pub architecture: Option<Architecture>,
     pub members: usize,
-    pub neighbours: Option<NeighbourRule>,
-    pub calibration: Option<Calibration>,
+    pub neighbours: Neighbours,
+    pub calibration: Calibration,
     /// How a scan with no signal is scored.
     pub fallback: Spot,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Calibration {
-    pub radius_m: f64,
+/// The part that the nearest training scans play.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Neighbours {
+    None,
+    /// So many of them refine the head's answer.
+    Refine(usize),
+    /// They answer in place of a head.
+    Decide(NeighbourRule),
 }
 
 /// Scans given to it are numbered by its vocabulary.
@@ -44,7 +51,18 @@ pub struct Locator {
     pub networks: Vec<Network>,
     pub reference: Reference,
     index: OnceCell<Index>,
-    device: Device,
+    pub(super) device: Device,
+}
+
+impl Neighbours {
+    /// Where they are sought, by what distance, and how many.
+    pub fn search(self) -> Option<(Space, Distance, usize)> {
+        match self {
+            Self::None => None,
+            Self::Refine(count) => Some((Space::Pooled, Distance::Sorensen, count)),
+            Self::Decide(rule) => Some((rule.space, rule.distance, rule.k)),
+        }
+    }
 }
 
 impl Locator {
@@ -55,10 +73,16 @@ impl Locator {
         seed: u64,
         device: Device,
     ) -> Result<Self> {
-        let Blueprint { architecture, atlas, places, members, .. } = &blueprint;
+        let Blueprint { architecture, features, members, .. } = &blueprint;
         let seeds = (0..*members as u64).map(|member| derive_seed(seed, member));
         let networks = seeds.filter_map(|seed| {
-            Some(Network::new(architecture.as_ref()?, atlas, places, seed, device))
+            Some(Network::new(
+                architecture.as_ref()?,
+                &features.atlas,
+                &features.places,
+                seed,
+                device,
+            ))
         });
         Ok(Self {
             networks: networks.collect::<Result<_>>()?,
@@ -76,7 +100,8 @@ impl Locator {
     ) -> Result<Self> {
         let reference = blueprint
             .neighbours
-            .map(|_| Reference::from_tensors(tensors, &blueprint.vocabulary, &blueprint.atlas));
+            .search()
+            .map(|_| Reference::from_tensors(tensors, &blueprint.features));
         let locator = Self::new(blueprint, reference.transpose()?.unwrap_or_default(), 0, device)?;
         for (member, network) in locator.networks.iter().enumerate() {
             network.load(|name| tensors.get(&format!("network{member}.{name}")))?;
@@ -92,131 +117,109 @@ impl Locator {
                 .map(move |(name, weight)| (format!("network{member}.{name}"), weight))
         });
         weights
-            .chain(self.blueprint.neighbours.iter().flat_map(|_| self.reference.to_tensors()))
+            .chain(
+                self.blueprint
+                    .neighbours
+                    .search()
+                    .into_iter()
+                    .flat_map(|_| self.reference.to_tensors()),
+            )
             .collect()
+    }
+
+    pub fn features(&self) -> &Features {
+        &self.blueprint.features
     }
 
     pub fn check_can_locate(&self) -> Result<()> {
         ensure!(
-            self.blueprint.atlas.kinds.any(),
+            self.features().atlas.kinds.any(),
             "this model learnt from scans with no labels, so it can only encode and reconstruct"
         );
         Ok(())
     }
 
-    pub fn check_can_sample(&self) -> Result<()> {
-        ensure!(
-            self.autoencoder()?.log_variance.is_some(),
-            "only a variational model can be sampled; train one with --preset variational"
-        );
-        Ok(())
-    }
-
     pub fn locate(&self, scans: &Scans) -> Vec<Answer> {
-        let ballots = match &self.blueprint.neighbours {
-            Some(rule) => {
-                let index =
-                    self.index.get_or_init(|| self.index_for(rule.representation, rule.distance));
-                let found = self.search(index, rule.representation, scans, rule.k);
-                found.iter().map(|neighbours| self.reference.ballot(rule, neighbours)).collect()
+        self.evidence(scans)
+            .into_iter()
+            .map(|evidence| self.blueprint.calibration.answer(evidence))
+            .collect()
+    }
+
+    /// The uncalibrated answers of one network's head.
+    pub fn locate_with(&self, network: &Network, scans: &Scans) -> Vec<Answer> {
+        let atlas = &self.features().atlas;
+        self.in_batches(scans, |scans, values| {
+            let ballots = self.head_ballots(std::slice::from_ref(network), values);
+            let answer = |(row, ballot): (usize, Ballot)| {
+                if scans.get(row).is_empty() {
+                    Answer::no_signal()
+                } else {
+                    Answer::bare(ballot.decide(atlas))
+                }
+            };
+            ballots.into_par_iter().enumerate().map(answer).collect()
+        })
+    }
+
+    /// None for a scan with no signal.
+    pub fn evidence(&self, scans: &Scans) -> Vec<Option<Evidence>> {
+        let (features, reference, role) =
+            (self.features(), &self.reference, self.blueprint.neighbours);
+        self.in_batches(scans, |scans, values| {
+            let (ballots, novelties): (Vec<Ballot>, Vec<Option<f64>>) = match role.search() {
+                None => {
+                    let novelties = self.reconstruction_errors(values.shallow_clone());
+                    (
+                        self.head_ballots(&self.networks, values),
+                        (0..scans.len()).map(|row| Some(f64::from(*novelties.get(row)?))).collect(),
+                    )
+                }
+                Some((space, distance, count)) => {
+                    let index = self.index.get_or_init(|| self.index_for(space, distance));
+                    let found = index.search(&self.comparable(space, scans), count);
+                    let ballots = if let Neighbours::Decide(rule) = &role {
+                        found.iter().map(|near| reference.ballot(rule, near)).collect()
+                    } else {
+                        let mut ballots = self.head_ballots(&self.networks, values);
+                        let refine = |(ballot, near): (_, &Vec<_>)| {
+                            refine::refine(
+                                ballot,
+                                near,
+                                index.rows(),
+                                &reference.positions,
+                                features,
+                            )
+                        };
+                        ballots.par_iter_mut().zip(&found).for_each(refine);
+                        ballots
+                    };
+                    (ballots, found.iter().map(|near| Some(near[0].distance)).collect())
+                }
+            };
+            let weigh = |(row, (ballot, novelty)): (usize, (Ballot, _))| {
+                let spot = (!scans.get(row).is_empty()).then(|| ballot.decide(&features.atlas))?;
+                Some(Evidence { spread_m: ballot.spread_m(&features.atlas, &spot), spot, novelty })
+            };
+            ballots.into_par_iter().zip(novelties).enumerate().map(weigh).collect()
+        })
+    }
+
+    pub fn index_for(&self, space: Space, distance: Distance) -> Index {
+        let rows = self.comparable(space, &self.reference.scans);
+        let width =
+            if space == Space::Code { rows.get(0).len() } else { self.features().vocabulary.len() };
+        Index::new(rows, width, self.encoding_for(space).silence(), distance)
+    }
+
+    /// Scans as rows to compare in `space`.
+    pub fn comparable(&self, space: Space, scans: &Scans) -> Scans {
+        match space {
+            Space::Levels(_) => self.encoding_for(space).values_of(scans),
+            Space::Pooled => {
+                self.features().siblings.pooled(&self.encoding_for(space).values_of(scans))
             }
-            None => self.head_ballots(&self.networks, scans),
-        };
-        let mut answers = self.answers(scans, &ballots);
-        for answer in answers.iter_mut().filter(|answer| answer.spot.xy.is_some()) {
-            answer.radius_90 = self.blueprint.calibration.map(|calibration| calibration.radius_m);
-        }
-        answers
-    }
-
-    /// The answers of these networks' heads alone.
-    pub fn locate_with(&self, networks: &[Network], scans: &Scans) -> Vec<Answer> {
-        self.answers(scans, &self.head_ballots(networks, scans))
-    }
-
-    pub fn answers(&self, scans: &Scans, ballots: &[Ballot]) -> Vec<Answer> {
-        let answer = |(row, ballot): (usize, &Ballot)| match scans.get(row).is_empty() {
-            true => Answer::no_signal(),
-            false => Answer::bare(ballot.decide(&self.blueprint.atlas)),
-        };
-        ballots.iter().enumerate().map(answer).collect()
-    }
-
-    pub fn index_for(&self, representation: Option<Representation>, distance: Distance) -> Index {
-        let rows = self.comparable(representation, &self.reference.scans);
-        let (width, silence) = match representation {
-            Some(representation) => {
-                (self.blueprint.vocabulary.len(), self.neighbour_encoding(representation).silence())
-            }
-            None => (rows.get(0).len(), 0.0),
-        };
-        Index::new(&rows, width, silence, distance)
-    }
-
-    pub fn search(
-        &self,
-        index: &Index,
-        representation: Option<Representation>,
-        scans: &Scans,
-        k: usize,
-    ) -> Vec<Vec<Neighbour>> {
-        index.search(&self.comparable(representation, scans), k)
-    }
-
-    /// The first member's.
-    pub fn autoencoder(&self) -> Result<&Autoencoder> {
-        Ok(&self
-            .networks
-            .first()
-            .context("this run is nearest neighbours, which has no network")?
-            .autoencoder)
-    }
-
-    pub fn autoencoder_with_decoder(&self) -> Result<&Autoencoder> {
-        let autoencoder = self.autoencoder()?;
-        ensure!(!autoencoder.decoder.is_empty(), "this model was trained with no decoder");
-        Ok(autoencoder)
-    }
-
-    pub fn codes(&self, scans: &Scans) -> Result<Vec<Vec<f32>>> {
-        let (autoencoder, encoding) = (self.autoencoder()?, &self.blueprint.encoding);
-        Ok(self.in_batches(scans, |values| {
-            backend::to_rows(&autoencoder.encode(&encoding.input(values), false).value)
-        }))
-    }
-
-    /// Denoised levels, NaN where not heard.
-    pub fn reconstruct(&self, scans: &Scans) -> Result<Vec<Vec<f32>>> {
-        let (autoencoder, encoding) = (self.autoencoder_with_decoder()?, &self.blueprint.encoding);
-        Ok(self.in_batches(scans, |values| {
-            let original = values.with_values(values.values.shallow_clone());
-            let rebuilt =
-                autoencoder.decode(&autoencoder.encode(&encoding.input(values), false).value);
-            backend::to_rows(&encoding.levels(&rebuilt, Some(&original)))
-        }))
-    }
-
-    /// Levels decoded from codes drawn from the prior, NaN where not heard.
-    pub fn sample(&self, count: usize, seed: u64) -> Result<Vec<Vec<f32>>> {
-        self.check_can_sample()?;
-        let autoencoder = self.autoencoder()?;
-        backend::seed_torch(seed);
-        let codes = Tensor::randn([count as i64, autoencoder.code_size()], tch::kind::FLOAT_CPU)
-            .to(self.device);
-        Ok(tch::no_grad(|| {
-            backend::to_rows(&self.blueprint.encoding.levels(&autoencoder.decode(&codes), None))
-        }))
-    }
-
-    pub fn neighbour_encoding(&self, representation: Representation) -> Encoding {
-        let encoding = self.blueprint.encoding;
-        Encoding { input: Input { representation, scale: 1.0, ..encoding.input }, ..encoding }
-    }
-
-    fn comparable(&self, representation: Option<Representation>, scans: &Scans) -> Scans {
-        match representation {
-            Some(representation) => self.neighbour_encoding(representation).values_of(scans),
-            None => self
+            Space::Code => self
                 .codes(scans)
                 .expect("codes are compared only with a network")
                 .into_iter()
@@ -225,31 +228,58 @@ impl Locator {
         }
     }
 
-    fn head_ballots(&self, networks: &[Network], scans: &Scans) -> Vec<Ballot> {
-        let Blueprint { encoding, atlas, places, .. } = &self.blueprint;
+    pub fn encoding_for(&self, space: Space) -> Encoding {
+        let encoding = self.features().encoding;
+        let (representation, exponent) = match space {
+            Space::Levels(representation) => (representation, encoding.input.exponent),
+            Space::Pooled | Space::Code => (Representation::Powed, refine::EXPONENT),
+        };
+        Encoding {
+            input: Input { representation, exponent, scale: 1.0, ..encoding.input },
+            ..encoding
+        }
+    }
+
+    fn head_ballots(&self, networks: &[Network], values: SparseRows) -> Vec<Ballot> {
+        let input = self.features().encoding.input(values);
         let heads: Vec<_> = networks
             .iter()
             .filter_map(|network| Some((&network.autoencoder, network.head.as_ref()?)))
             .collect();
-        self.in_batches(scans, |values| {
-            let input = encoding.input(values);
-            let outputs = heads.iter().map(|(autoencoder, head)| {
-                head.forward(&autoencoder.encode(&input, false).value, false)
-            });
-            decode::ballots(heads[0].1, &outputs.collect::<Vec<_>>(), atlas, places)
-        })
+        let outputs = heads.iter().map(|(autoencoder, head)| {
+            head.forward(&autoencoder.encode(&input, false).value, false)
+        });
+        let mean =
+            outputs.reduce(|sum, more| sum + more).expect("a locator that locates has a head")
+                / heads.len() as f64;
+        decode::ballots(heads[0].1, &mean, self.features())
     }
 
-    fn in_batches<T>(&self, scans: &Scans, apply: impl Fn(SparseRows) -> Vec<T>) -> Vec<T> {
+    /// From 0 for a perfect copy to about 1 for an unrelated one. Empty with no decoder.
+    fn reconstruction_errors(&self, values: SparseRows) -> Vec<f32> {
+        let Ok(autoencoder) = self.autoencoder_with_decoder() else { return Vec::new() };
+        let input = self.features().encoding.input(values);
+        let (rebuilt, input) =
+            (autoencoder.decode(&autoencoder.encode(&input, false).value), input.to_dense());
+        let energy = |rows: &Tensor| rows.square().sum_dim_intlist(1, false, Kind::Float);
+        backend::to_vec(
+            &(energy(&(&rebuilt - &input)) / (energy(&rebuilt) + energy(&input) + 1e-12)),
+        )
+    }
+
+    /// `apply` gets each batch, and its input values.
+    pub(super) fn in_batches<T>(
+        &self,
+        scans: &Scans,
+        apply: impl Fn(&Scans, SparseRows) -> Vec<T>,
+    ) -> Vec<T> {
         let _no_gradients = tch::no_grad_guard();
-        let table = ScanTable::new(scans, self.blueprint.vocabulary.len(), self.device);
-        let batches =
-            table.rows().split(SCANS_A_BATCH, 0).into_iter().filter(|rows| rows.numel() > 0);
-        let levels = batches.map(|rows| table.levels(&rows));
-        levels
-            .flat_map(|levels| {
-                apply(levels.with_values(self.blueprint.encoding.values(&levels.values)))
-            })
-            .collect()
+        let Features { vocabulary, encoding, .. } = self.features();
+        let batch = |rows: &[usize]| {
+            let scans = scans.select(rows);
+            let table = ScanTable::new(&scans, vocabulary.len(), encoding.floor, self.device);
+            apply(&scans, encoding.values(&table.heights(&table.rows())))
+        };
+        Vec::from_iter(0..scans.len()).chunks(SCANS_A_BATCH).flat_map(batch).collect()
     }
 }

@@ -1,14 +1,18 @@
 //! The fitted locator: scans in, positions out.
 
 mod answer;
-mod decode;
+mod autoencode;
+mod confidence;
+pub mod decode;
 mod locator;
 mod neighbours;
-mod reference;
-mod votes;
+pub mod reference;
+pub mod refine;
+pub mod votes;
 
 pub use answer::{Answer, Status};
-pub use locator::{Blueprint, Calibration, Locator};
+pub use confidence::{Calibration, Evidence, Radius};
+pub use locator::{Blueprint, Locator, Neighbours};
 pub use neighbours::{Index, Neighbour};
-pub use reference::{NeighbourRule, Reference};
+pub use reference::{NeighbourRule, Reference, Space};
 pub use votes::{Ballot, Centre, Vote};

@@ -20,6 +20,7 @@ pub struct Index {
     distance: Distance,
     /// For each column, the rows that have it and their values.
     columns: Vec<(Vec<u32>, Vec<f32>)>,
+    rows: Scans,
     /// Each row's sum of values, or of squares.
     norms: Vec<f64>,
     /// What the values of two rows would add up to if nothing were heard.
@@ -28,16 +29,15 @@ pub struct Index {
 
 impl Index {
     /// Values must not be negative unless every row has every column. `silence` is added to all.
-    pub fn new(rows: &Scans, width: usize, silence: f64, distance: Distance) -> Self {
-        let mut columns = vec![(Vec::new(), Vec::new()); width];
-        for (row, scan) in (0..).zip(rows.iter()) {
-            for (column, value) in scan.readings() {
-                columns[column as usize].0.push(row);
-                columns[column as usize].1.push(value);
-            }
-        }
+    pub fn new(rows: Scans, width: usize, silence: f64, distance: Distance) -> Self {
+        let columns =
+            rows.columns(width).into_iter().map(|column| column.into_iter().unzip()).collect();
         let norms = rows.iter().map(|row| norm(row, distance)).collect();
-        Self { distance, columns, norms, silent_total: 2.0 * silence * width as f64 }
+        Self { distance, columns, rows, norms, silent_total: 2.0 * silence * width as f64 }
+    }
+
+    pub fn rows(&self) -> &Scans {
+        &self.rows
     }
 
     /// The `k` nearest rows to each query, nearest first, and the earlier row first in a tie.
@@ -95,6 +95,35 @@ impl Index {
             }
         }
     }
+}
+
+/// The Sørensen distance between each two of a few rows, through a dense table of the columns that
+/// any of them has.
+pub fn sorensen_among(rows: &[Scan]) -> Vec<Vec<f64>> {
+    let mut used: Vec<u32> = rows.iter().flat_map(|row| row.access_points).copied().collect();
+    used.sort_unstable();
+    used.dedup();
+    let slot = |column| used.partition_point(|&other| other < column) * rows.len();
+    let mut table = vec![0.0_f32; used.len() * rows.len()];
+    for (index, row) in rows.iter().enumerate() {
+        row.readings().for_each(|(column, value)| table[slot(column) + index] = value);
+    }
+    let totals: Vec<f64> = rows.iter().map(|&row| norm(row, Distance::Sorensen)).collect();
+    let distances = |(row, own): (&Scan, &f64)| {
+        let mut shared = vec![0.0; rows.len()];
+        for (column, ours) in row.readings() {
+            let pairs = shared.iter_mut().zip(&table[slot(column)..]);
+            pairs.for_each(|(sum, &theirs)| {
+                *sum += f64::from(if ours < theirs { ours } else { theirs })
+            });
+        }
+        shared
+            .iter()
+            .zip(&totals)
+            .map(|(shared, total)| 1.0 - 2.0 * shared / (own + total + f64::MIN_POSITIVE))
+            .collect()
+    };
+    rows.iter().zip(&totals).map(distances).collect()
 }
 
 fn norm(row: Scan, distance: Distance) -> f64 {

@@ -1,6 +1,6 @@
 //! The labelled training scans that neighbours are sought among.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -8,7 +8,7 @@ use tch::Tensor;
 
 use super::{Ballot, Centre, Neighbour, Vote};
 use crate::{
-    features::{Atlas, Vocabulary},
+    features::Features,
     settings::{Distance, Representation},
     survey::{Scans, Survey},
 };
@@ -22,12 +22,23 @@ pub const LEAST_DISTANCE: f64 = 1e-9;
 pub struct NeighbourRule {
     pub k: usize,
     pub distance: Distance,
-    /// None to compare the network's codes.
-    pub representation: Option<Representation>,
+    pub space: Space,
     /// A neighbour's weight is its distance to the power of minus this.
     pub weight_power: f64,
     /// Whether only the neighbours on the winning floor are averaged.
     pub same_floor: bool,
+}
+
+/// The form in which scans are compared.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Space {
+    /// The network's codes.
+    Code,
+    /// Powed levels, pooled among sibling access points.
+    Pooled,
+    #[serde(untagged)]
+    Levels(Representation),
 }
 
 #[derive(Default)]
@@ -37,7 +48,7 @@ pub struct Reference {
 }
 
 impl Reference {
-    pub fn of(survey: &Survey, vocabulary: &Vocabulary, atlas: &Atlas) -> Self {
+    pub fn of(survey: &Survey, Features { vocabulary, atlas, .. }: &Features) -> Self {
         let rows = survey.labelled_rows();
         let position = |&row: &usize| {
             atlas.position_of(&survey.labels[row].spot).expect("the atlas is this survey's")
@@ -45,6 +56,24 @@ impl Reference {
         Self {
             scans: vocabulary.scans_of(survey).select(&rows),
             positions: rows.iter().map(position).collect(),
+        }
+    }
+
+    /// Phones often report one scan several times, and copies would crowd out other neighbours.
+    pub fn without_repeats(self) -> Self {
+        let mut seen = HashSet::new();
+        let mut is_new = |&row: &usize| {
+            let scan = self.scans.get(row);
+            seen.insert((
+                self.positions[row],
+                scan.access_points,
+                Vec::from_iter(scan.levels.iter().map(|level| level.to_bits())),
+            ))
+        };
+        let rows: Vec<usize> = (0..self.scans.len()).filter(|row| is_new(row)).collect();
+        Self {
+            scans: self.scans.select(&rows),
+            positions: rows.iter().map(|&row| self.positions[row]).collect(),
         }
     }
 
@@ -56,7 +85,7 @@ impl Reference {
             weight: (nearest / (neighbour.distance + LEAST_DISTANCE)).powf(rule.weight_power),
         };
         let centre = if rule.same_floor { Centre::Mean } else { Centre::MeanOfAllFloors };
-        Ballot { votes: neighbours.iter().take(rule.k).map(vote).collect(), centre }
+        Ballot::new(neighbours.iter().take(rule.k).map(vote).collect(), centre)
     }
 
     pub fn to_tensors(&self) -> impl Iterator<Item = (String, Tensor)> {
@@ -74,8 +103,7 @@ impl Reference {
 
     pub fn from_tensors(
         tensors: &BTreeMap<String, Tensor>,
-        vocabulary: &Vocabulary,
-        atlas: &Atlas,
+        Features { vocabulary, atlas, .. }: &Features,
     ) -> Result<Self> {
         let tensor = |index: usize| {
             tensors.get(TENSORS[index]).with_context(|| format!("{} is missing", TENSORS[index]))

@@ -2,9 +2,9 @@
 
 use crate::{features::Atlas, survey::Spot};
 
-pub const MEDIAN_ITERATIONS: usize = 12;
-/// Rounds off the median's cusps, which keeps it steady under rounding errors.
-pub const MEDIAN_SOFTNESS_M: f64 = 0.25;
+pub const MEDIAN_ITERATIONS: usize = 10;
+/// Leaving out smaller votes moves an estimate by far less than a millimetre.
+const LEAST_SHARE: f64 = 1e-8;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Vote {
@@ -14,8 +14,11 @@ pub struct Vote {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Centre {
-    /// The geometric median, which has the least expected distance to the truth.
-    Median,
+    /// The geometric median, which has the least expected distance to the truth. Within the softness
+    /// it acts as a mean, so that it can fall between surveyed positions.
+    Median {
+        softness_m: f64,
+    },
     Mean,
     MeanOfAllFloors,
     Given([f64; 2]),
@@ -25,36 +28,55 @@ pub enum Centre {
 #[derive(Clone, Debug)]
 pub struct Ballot {
     pub votes: Vec<Vote>,
+    /// More votes, which have no say in the storey.
+    pub refinements: Vec<Vote>,
     pub centre: Centre,
 }
 
 impl Ballot {
+    pub fn new(votes: Vec<Vote>, centre: Centre) -> Self {
+        Self { votes, refinements: Vec::new(), centre }
+    }
+
     /// Takes the storey with the most weight, and the centre of the votes on it.
     pub fn decide(&self, atlas: &Atlas) -> Spot {
-        let storey =
-            heaviest(self.votes.iter().map(|vote| (atlas.storey_of[vote.position], vote.weight)));
-        let on_storey: Vec<Vote> = self
-            .votes
-            .iter()
-            .copied()
-            .filter(|vote| atlas.storey_of[vote.position] == storey)
-            .collect();
+        let storey = heaviest(
+            weighty(&self.votes).map(|vote| (atlas.storey_of[vote.position], vote.weight)),
+        );
+        let counted = weighty(&self.votes).chain(self.refinements.iter().copied());
+        let on_storey: Vec<Vote> =
+            counted.filter(|vote| atlas.storey_of[vote.position] == storey).collect();
         let point = || match self.centre {
-            Centre::Median => geometric_median(atlas, &on_storey),
+            Centre::Median { softness_m } => geometric_median(atlas, &on_storey, softness_m),
             Centre::Mean => mean(atlas, on_storey.iter().copied()),
             Centre::MeanOfAllFloors => mean(atlas, self.votes.iter().copied()),
             Centre::Given(point) => point,
         };
-        let example = if atlas.kinds.rooms {
-            heaviest(on_storey.iter().map(|vote| (atlas.room_of[vote.position], vote.weight)))
-        } else {
-            atlas.storeys[storey].start
+        let example = match atlas.kinds.rooms {
+            true => {
+                heaviest(on_storey.iter().map(|vote| (atlas.room_of[vote.position], vote.weight)))
+            }
+            false => atlas.storeys[storey].start,
         };
         Spot {
             xy: atlas.kinds.coordinates.then(|| atlas.frame.to_survey(point())),
             ..atlas.spots[example].clone()
         }
     }
+
+    /// The mean distance of the votes from an estimate: the error that the voters themselves expect.
+    pub fn spread_m(&self, atlas: &Atlas, estimate: &Spot) -> Option<f64> {
+        let point = atlas.frame.to_local(estimate.xy?);
+        let sum = |value: &dyn Fn(usize) -> f64| {
+            weighty(&self.votes).map(|vote| vote.weight * value(vote.position)).sum::<f64>()
+        };
+        Some(sum(&|position| atlas.squared_distance(position, point).sqrt()) / sum(&|_| 1.0))
+    }
+}
+
+fn weighty(votes: &[Vote]) -> impl Iterator<Item = Vote> {
+    let least = LEAST_SHARE * votes.iter().map(|vote| vote.weight).sum::<f64>();
+    votes.iter().copied().filter(move |vote| vote.weight >= least || least.is_nan())
 }
 
 /// The key with the greatest total, and the lowest such key in a tie.
@@ -76,11 +98,10 @@ fn mean(atlas: &Atlas, votes: impl Iterator<Item = Vote>) -> [f64; 2] {
 }
 
 /// Weiszfeld's iteration.
-fn geometric_median(atlas: &Atlas, votes: &[Vote]) -> [f64; 2] {
+fn geometric_median(atlas: &Atlas, votes: &[Vote], softness_m: f64) -> [f64; 2] {
     (0..MEDIAN_ITERATIONS).fold(mean(atlas, votes.iter().copied()), |centre, _| {
-        let distance = |position| {
-            (atlas.squared_distance(position, centre) + MEDIAN_SOFTNESS_M.powi(2)).sqrt()
-        };
+        let distance =
+            |position| (atlas.squared_distance(position, centre) + softness_m.powi(2)).sqrt();
         mean(
             atlas,
             votes

@@ -10,6 +10,8 @@ use crate::{
     settings::{self, Activation},
 };
 
+const SMALL_START: f64 = 0.1;
+
 pub struct Autoencoder {
     /// The last layer gives the code, or its mean.
     pub encoder: Vec<Layer>,
@@ -78,6 +80,15 @@ impl Autoencoder {
                 })
                 .collect::<Result<_>>()?,
         };
+        // LayerNorm ignores the first layer's scale, so starting it small only lets it learn sooner.
+        // And a loud first output would make rebuilding drown the head's gradient for a long while.
+        if model.layer_norm {
+            encoder
+                .first()
+                .into_iter()
+                .chain(decoder.last().filter(|_| !model.tied))
+                .for_each(|layer| layer.shrink(SMALL_START));
+        }
         Ok(Self { encoder, log_variance, decoder, dropout: model.dropout })
     }
 

@@ -160,6 +160,13 @@ impl Layer {
         })
     }
 
+    /// Scales the starting weights and bias.
+    pub fn shrink(&self, factor: f64) {
+        for parameter in [&self.weight].into_iter().chain(&self.bias) {
+            _ = parameter.detach().g_mul_scalar_(factor);
+        }
+    }
+
     pub fn forward(&self, rows: &Rows) -> Tensor {
         let mapped = self.affine(rows);
         match &self.norm {

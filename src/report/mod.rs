@@ -28,19 +28,19 @@ pub fn draw_run(run: &RunFolder, out: &RunFolder) -> Result<()> {
         return save_all(out, Vec::from_iter(loss_figure(run)?)).map(drop);
     }
     let model = ModelFile::read(run)?;
-    let (title, blueprint) = (&model.data.title, &model.blueprint);
+    let (title, features) = (&model.data.title, &model.blueprint.features);
     let predictions = predictions::read(run)?;
     let errors = predictions.iter().filter_map(|prediction| prediction.miss.flat).collect();
     let figures = [
         loss_figure(run)?,
         error_cdf(title, vec![(String::new(), errors)]),
-        accuracy::floor_maps(title, &predictions, &blueprint.atlas, model.data.units),
+        accuracy::floor_maps(title, &predictions, &features.atlas, model.data.units),
         accuracy::confusion(title, &predictions),
         latent::codes(title, &samples::read_codes(run)?),
         latent::reconstructions(
             title,
             &samples::read_reconstructions(run)?,
-            blueprint.vocabulary.columns,
+            features.vocabulary.columns,
         ),
     ];
     let svgs = save_all(out, figures.into_iter().flatten().collect())?;

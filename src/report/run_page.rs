@@ -20,7 +20,8 @@ const GROUP_METRICS: [&str; 5] =
 pub fn metrics_table(summary: &Summary, is_shown: impl Fn(&str) -> bool) -> TextTable {
     let all = [
         ("test", &summary.test),
-        ("kNN on test", &summary.baseline),
+        ("network alone", &summary.network_alone),
+        ("kNN", &summary.baseline),
         ("validation", &summary.validation),
     ];
     let columns: Vec<_> = all.into_iter().filter(|(_, figures)| !figures.is_empty()).collect();
@@ -41,7 +42,7 @@ pub fn page(run: &RunFolder, predictions: &[Prediction], svgs: Vec<String>) -> R
     let survey: Inspection = run.read_json(run::SURVEY)?;
     let mut page = Page { title: format!("latentloc on {}", summary.data), sections: Vec::new() };
     let about = format!(
-        "Test split: {}; {} scans scored. Errors are in metres, or the survey's own units. The kNN baseline is tuned on \
+        "Test split: {}; {} scans scored. Errors are in metres, or the survey's own units. The network alone and the kNN baseline are scored on the same scans; kNN is tuned on \
          the validation positions. Validation figures come from the first fit, which did not see those positions.",
         summary.split, summary.test_scans
     );

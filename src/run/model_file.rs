@@ -93,8 +93,13 @@ impl ModelFile {
 
 impl DataFacts {
     pub fn hints(&self, blueprint: &Blueprint) -> Hints {
-        let access_point_keys =
-            blueprint.vocabulary.access_points.iter().map(|name| address_key(name)).collect();
+        let access_point_keys = blueprint
+            .features
+            .vocabulary
+            .access_points
+            .iter()
+            .map(|name| address_key(name))
+            .collect();
         Hints { not_heard: self.not_heard, columns: self.columns.clone(), access_point_keys }
     }
 }

@@ -19,7 +19,9 @@ pub struct Summary {
     pub validation_error: Option<f64>,
     /// Test figures of nearest neighbours, tuned on the same validation positions.
     pub baseline: Metrics,
-    /// The neighbour settings of the baseline, or of the method if it has none.
+    /// Test figures of the first network by itself, with no ensemble or neighbours.
+    pub network_alone: Metrics,
+    /// The neighbour settings of the method, or else of the baseline.
     pub knn: Option<NeighbourRule>,
     pub seed: u64,
     pub device: String,

@@ -31,9 +31,15 @@ pub const RANGES: &[Range] = &[
     range("input.exponent", 0.1, 10.0),
     range("input.scale", 0.001, 1000.0),
     range("input.floor_dbm", -200.0, -20.0),
+    range("blend.share", 0.0, 1.0),
+    range("blend.reach", 0.01, 100.0),
     range("corruption.offset_db", 0.0, 50.0),
+    range("corruption.fade_db", 0.0, 50.0),
+    range("corruption.gain", 0.0, 1.0),
     range("corruption.noise_db", 0.0, 50.0),
     range("corruption.most_dropped", 0.0, 1.0),
+    range("corruption.most_vanished", 0.0, 1.0),
+    range("corruption.strays", 0.0, 1.0),
     range("corruption.mask", 0.0, 0.99),
     range("corruption.gaussian", 0.0, 100.0),
     range("model.encoder", 1.0, 16384.0),
@@ -48,15 +54,16 @@ pub const RANGES: &[Range] = &[
     range("head.dropout", 0.0, 0.99),
     range("head.spread_m", 0.0, 1000.0),
     range("head.most_places", 2.0, 100_000.0),
+    range("head.neighbours", 0.0, 100.0),
     range("loss.reconstruction_weight", 0.0, 1e6),
     range("loss.sparsity_weight", 0.0, 1e6),
     range("loss.sparsity_target", 0.001, 0.999),
     range("loss.kl_weight", 0.0, 1e6),
     range("loss.kl_warmup", 0.0, 1.0),
-    range("pretrain.steps", 0.0, 1e9),
-    range("pretrain.epochs", 0.0, 1e6),
-    range("train.steps", 0.0, 1e9),
-    range("train.epochs", 0.0, 1e6),
+    range("pretrain.steps", 1.0, 1e9),
+    range("pretrain.epochs", 1.0, 1e6),
+    range("train.steps", 1.0, 1e9),
+    range("train.epochs", 1.0, 1e6),
     range("train.batch_size", 1.0, 1e6),
     range("train.learning_rate", 1e-12, 1e30),
     range("train.momentum", 0.0, 0.999),
@@ -101,7 +108,8 @@ pub fn ranges(entries: &[(String, Value)]) -> Result<()> {
 }
 
 pub fn combination(settings: &Settings) -> Result<()> {
-    let Settings { method, data, input, model, head, loss, pretrain, train, knn, .. } = settings;
+    let Settings { method, data, input, blend, model, head, loss, pretrain, train, knn, .. } =
+        settings;
     ensure!(
         data.fold <= data.folds,
         "data.fold is {}, but there are only {} folds",
@@ -125,12 +133,20 @@ pub fn combination(settings: &Settings) -> Result<()> {
     let refusals = [
         (model.encoder.is_empty(), "model.encoder needs at least one width, that of the code"),
         (
-            (train.steps == 0) == (train.epochs == 0),
-            "exactly one of train.steps and train.epochs must be above 0",
+            train.steps.0.is_some() && train.epochs.0.is_some(),
+            "give train.steps or train.epochs, not both",
         ),
         (
-            pretrain.mode != Pretraining::None && (pretrain.steps == 0) == (pretrain.epochs == 0),
-            "exactly one of pretrain.steps and pretrain.epochs must be above 0",
+            pretrain.steps.0.is_some() && pretrain.epochs.0.is_some(),
+            "give pretrain.steps or pretrain.epochs, not both",
+        ),
+        (
+            head.kind != HeadKind::Places && (head.neighbours > 0 || blend.share > 0.0),
+            "refining by neighbours and blending need a head over places; set head.neighbours=0 and blend.share=0",
+        ),
+        (
+            blend.share > 0.0 && head.spread_m.0 == Some(0.0),
+            "a blended scan lies between places, which hard targets cannot say; set blend.share=0",
         ),
         (
             !matches!(model.output, Activation::Linear | Activation::Sigmoid | Activation::Tanh),
@@ -183,8 +199,8 @@ pub fn combination(settings: &Settings) -> Result<()> {
             "train.patience stops on validation, so data.validation_fraction must be above 0",
         ),
         (
-            train.members > 1 && (*method != Method::Network || head.kind == HeadKind::Regression),
-            "train.members pools the votes of classification heads, which this method does not use",
+            train.members > 1 && *method == Method::LatentKnn,
+            "latent-knn compares one network's codes; set train.members=1",
         ),
         (
             *method != Method::Network

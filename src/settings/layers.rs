@@ -62,10 +62,14 @@ impl Layers {
         }
         let entries = flatten(layer);
         // A length in steps replaces an earlier layer's length in epochs, and the other way round.
-        for (key, _) in entries.iter().filter(|(_, value)| value.as_integer() != Some(0)) {
+        for (key, _) in entries.iter().filter(|(_, value)| value.is_integer()) {
             match key.split_once('.') {
-                Some((section, "steps")) => self.put(&format!("{section}.epochs"), 0.into()).ok(),
-                Some((section, "epochs")) => self.put(&format!("{section}.steps"), 0.into()).ok(),
+                Some((section, "steps")) => {
+                    self.put(&format!("{section}.epochs"), "auto".into()).ok()
+                }
+                Some((section, "epochs")) => {
+                    self.put(&format!("{section}.steps"), "auto".into()).ok()
+                }
                 _ => None,
             };
         }

@@ -9,6 +9,8 @@ macro_rules! presets {
 /// Each preset's name and TOML text.
 pub const PRESETS: &[(&str, &str)] = presets![
     "default",
+    "fast",
+    "network",
     "plain",
     "linear",
     "tied",

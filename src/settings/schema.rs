@@ -9,6 +9,7 @@ pub struct Settings {
     pub baseline: bool,
     pub data: Data,
     pub input: Input,
+    pub blend: Blend,
     pub corruption: Corruption,
     pub model: Model,
     pub head: Head,
@@ -42,11 +43,21 @@ pub struct Input {
     pub keep_silent: bool,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Blend {
+    pub share: f64,
+    pub reach: f64,
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Corruption {
     pub offset_db: f64,
+    pub fade_db: f64,
+    pub gain: f64,
     pub noise_db: f64,
     pub most_dropped: f64,
+    pub most_vanished: f64,
+    pub strays: f64,
     pub mask: f64,
     pub gaussian: f64,
 }
@@ -75,8 +86,9 @@ pub struct Head {
     pub channels: Vec<i64>,
     pub kernel: i64,
     pub dropout: f64,
-    pub spread_m: f64,
+    pub spread_m: Auto<f64>,
     pub most_places: usize,
+    pub neighbours: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -94,15 +106,16 @@ pub struct Loss {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Pretrain {
     pub mode: Pretraining,
-    pub steps: usize,
-    pub epochs: usize,
+    pub steps: Auto<usize>,
+    pub epochs: Auto<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Train {
-    pub steps: usize,
-    pub epochs: usize,
+    pub steps: Auto<usize>,
+    pub epochs: Auto<usize>,
     pub batch_size: usize,
+    pub sampling: Sampling,
     pub optimizer: Optimizer,
     pub learning_rate: f64,
     pub momentum: f64,
@@ -148,6 +161,7 @@ choices! {
     Pretraining { None, EndToEnd, LayerWise }
     Optimizer { Sgd, Adam, Adamw, Adamax, Rmsprop }
     Schedule { Constant, Step, Cosine, OneCycle }
+    Sampling { Scans, Positions }
     Precision { F32, Bf16 }
     Distance { Euclidean, Manhattan, Sorensen }
 }

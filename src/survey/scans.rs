@@ -61,6 +61,15 @@ impl Scans {
         Scan { access_points: &self.access_points, levels: &self.levels }
     }
 
+    /// For each of `width` access points, the rows that heard it and their levels.
+    pub fn columns(&self, width: usize) -> Vec<Vec<(u32, f32)>> {
+        let mut columns = vec![Vec::new(); width];
+        for (row, scan) in (0..).zip(self.iter()) {
+            scan.readings().for_each(|(column, level)| columns[column as usize].push((row, level)));
+        }
+        columns
+    }
+
     pub fn select(&self, rows: &[usize]) -> Self {
         rows.iter().map(|&row| self.get(row).readings()).collect()
     }

@@ -5,25 +5,33 @@ use tch::{Device, Tensor};
 use super::{Optimizer, Phase, learning_rate, sampler::Sampler};
 use crate::{
     backend::{self, derive_seed},
+    features::Draws,
     settings,
 };
 
 /// How many steps' rates go to the device at once.
 const STEPS_A_TABLE: usize = 512;
 
-pub struct Feed {
+pub struct Feed<'a> {
     train: settings::Train,
     steps: usize,
     seed: u64,
     device: Device,
-    pub sampler: Sampler,
+    pub sampler: Sampler<'a>,
     /// A first step, and a row of [`Self::scalars`] for each step from there.
     table: Option<(usize, Tensor)>,
 }
 
-impl Feed {
-    pub fn new(train: settings::Train, phase: &Phase, seed: u64, device: Device) -> Self {
-        let sampler = Sampler::new(phase.scans, train.batch_size, derive_seed(seed, 1), device);
+impl<'a> Feed<'a> {
+    pub fn new(
+        draws: &'a Draws,
+        train: settings::Train,
+        phase: &Phase,
+        seed: u64,
+        device: Device,
+    ) -> Self {
+        let sampler =
+            Sampler::new(draws, phase.scans, train.batch_size, derive_seed(seed, 1), device);
         Self { train, steps: phase.steps, seed: derive_seed(seed, 0), device, sampler, table: None }
     }
 

@@ -3,8 +3,15 @@
 use crate::{
     features::Examples,
     model::Task,
-    settings::{Pretraining, Settings},
+    settings::{Auto, Pretraining, Settings},
 };
+
+/// Left to itself, a phase shows each position this often, within limits.
+const VISITS_A_POSITION: usize = 200;
+const LEAST_STEPS: usize = 600;
+const MOST_STEPS: usize = 4000;
+/// A room with more scans than this counts as several positions.
+const MOST_SCANS_A_POSITION: usize = 30;
 
 #[derive(Clone, Debug)]
 pub struct Phase {
@@ -21,10 +28,15 @@ pub struct Phase {
 
 pub fn phases(settings: &Settings, examples: &Examples) -> Vec<Phase> {
     let Settings { pretrain, train, model, loss, .. } = settings;
-    let phase = |name: String, task, steps: usize, epochs: usize| {
+    let phase = |name: String, task, steps: Auto<usize>, epochs: Auto<usize>| {
         let needs_labels = matches!(task, Task::FineTune | Task::Head);
-        let scans = if needs_labels { examples.labelled() } else { examples.len() };
-        let steps = steps + (epochs * scans).div_ceil(train.batch_size.min(scans));
+        let scans = if needs_labels { examples.labelled() } else { examples.order.len() };
+        let by_epochs =
+            epochs.0.map(|epochs| (epochs * scans).div_ceil(train.batch_size.min(scans)));
+        let positions = examples.position_sizes.len().max(scans / MOST_SCANS_A_POSITION);
+        let by_survey =
+            (VISITS_A_POSITION * positions / train.batch_size).clamp(LEAST_STEPS, MOST_STEPS);
+        let steps = steps.0.or(by_epochs).unwrap_or(by_survey);
         Phase { name, task, scans, steps, stop_at: steps }
     };
     let pretraining = |name, task| phase(name, task, pretrain.steps, pretrain.epochs);

@@ -6,7 +6,7 @@ use std::cell::OnceCell;
 use anyhow::Result;
 use tch::{Device, Kind, Tensor};
 
-use super::{Figures, Optimizer, Phase, feed::Feed};
+use super::{Figures, Optimizer, Phase, Trainer, feed::Feed};
 use crate::{
     backend::{self, CudaGraph, Mode, Recording, Replay},
     features::Examples,
@@ -18,7 +18,7 @@ use crate::{
 const MOST_TERMS: i64 = 16;
 
 pub struct Stepper<'a> {
-    pub feed: Feed,
+    pub feed: Feed<'a>,
     pub learner: Learner<'a>,
     replay: Option<Replay>,
 }
@@ -36,13 +36,8 @@ pub struct Learner<'a> {
 }
 
 impl<'a> Stepper<'a> {
-    pub fn new(
-        network: &'a Network,
-        examples: &'a Examples,
-        settings: &'a Settings,
-        phase: &'a Phase,
-        seed: u64,
-    ) -> Self {
+    pub fn new(trainer: &Trainer<'a>, phase: &'a Phase, seed: u64) -> Self {
+        let Trainer { network, examples, draws, settings, .. } = *trainer;
         let device = examples.device();
         let learner = Learner {
             network,
@@ -54,7 +49,7 @@ impl<'a> Stepper<'a> {
             sums: Tensor::zeros([MOST_TERMS], (Kind::Float, device)),
             names: OnceCell::new(),
         };
-        Self { feed: Feed::new(settings.train, phase, seed, device), learner, replay: None }
+        Self { feed: Feed::new(draws, settings.train, phase, seed, device), learner, replay: None }
     }
 
     /// On CUDA, switches to graph replay. After an error, steps are still taken, eagerly.
@@ -100,7 +95,8 @@ impl Learner<'_> {
     fn learn(&self, inputs: &[Tensor]) {
         let (rows, scalars) = (&inputs[0], &inputs[1]);
         self.mode.during(|| {
-            let batch = self.examples.batch(rows, &self.settings.corruption);
+            let batch =
+                self.examples.batch(rows, self.settings.blend.share, &self.settings.corruption);
             let terms =
                 losses(self.network, self.phase.task, &batch, self.settings, Some(&scalars.get(3)));
             let total = Term::total(&terms);

@@ -9,7 +9,7 @@ use tch::Tensor;
 use super::{Figures, Phase, Record, step::Stepper};
 use crate::{
     backend::derive_seed,
-    features::Examples,
+    features::{Draws, Examples},
     model::{Network, Task},
     settings::Settings,
 };
@@ -59,6 +59,7 @@ struct Best {
 pub struct Trainer<'a> {
     pub network: &'a Network,
     pub examples: &'a Examples,
+    pub draws: &'a Draws,
     pub settings: &'a Settings,
     pub phases: &'a [Phase],
     pub seed: u64,
@@ -89,7 +90,7 @@ impl Trainer<'_> {
     ) -> Result<usize> {
         let train = &self.settings.train;
         let seed = derive_seed(self.seed, cursor.kept_steps.len() as u64);
-        let mut stepper = Stepper::new(self.network, self.examples, self.settings, phase, seed);
+        let mut stepper = Stepper::new(self, phase, seed);
         let mut best_weights =
             (train.patience > 0).then(|| stepper.learner.optimizer.weights().copy());
         if cursor.step > 0 {

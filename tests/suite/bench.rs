@@ -25,19 +25,38 @@ fn the_summary_derives_from_the_trials_and_survives_a_kill() {
     let lab = lab_with_plan(PLAN);
     lab.ok("bench plan.toml --out whole");
     let summary = accuracy(&lab, "whole");
-    assert_eq!(["dataset", "method", "seeds"].map(|column| &*summary[0][column]), ["office", "small.toml", "2"]);
-    let errors = [1, 2].map(|seed| mean(numbers(&lab.csv(&format!("whole/trials/office/small.toml/seed-{seed}/predictions.csv")), "error")));
+    assert_eq!(
+        ["dataset", "method", "seeds"].map(|column| &*summary[0][column]),
+        ["office", "small.toml", "2"]
+    );
+    let errors = [1, 2].map(|seed| {
+        mean(numbers(
+            &lab.csv(&format!("whole/trials/office/small.toml/seed-{seed}/predictions.csv")),
+            "error",
+        ))
+    });
     let means = numbers(&summary, "mean_2d");
     assert!((means[0] - mean(errors)).abs() < 1e-4);
-    assert!((numbers(&summary, "mean_2d_sd")[0] - (errors[0] - errors[1]).abs() / 2_f64.sqrt()).abs() < 1e-4);
-    let [low, difference, high] = ["low", "difference", "high"].map(|column| numbers(&lab.csv("whole/comparison.csv"), column)[0]);
-    assert!(low < difference && difference < high && (difference - (means[0] - means[1])).abs() < 2e-3);
-    assert!(lab.read("whole/summary.tex").contains("mean\\_2d") && lab.read("whole/summary.md").contains('±'));
+    assert!(
+        (numbers(&summary, "mean_2d_sd")[0] - (errors[0] - errors[1]).abs() / 2_f64.sqrt()).abs()
+            < 1e-4
+    );
+    let [low, difference, high] = ["low", "difference", "high"]
+        .map(|column| numbers(&lab.csv("whole/comparison.csv"), column)[0]);
+    assert!(
+        low < difference && difference < high && (difference - (means[0] - means[1])).abs() < 2e-3
+    );
+    assert!(
+        lab.read("whole/summary.tex").contains("mean\\_2d")
+            && lab.read("whole/summary.md").contains('±')
+    );
     assert_eq!(lab.read("whole/report.html").matches("<svg").count(), 2);
 
     for (name, seed) in [("TERM", 1), ("KILL", 2)] {
         let child = lab.command("bench plan.toml --out broken --jobs 1").spawn().unwrap();
-        wait_until(|| lab.path(&format!("broken/trials/office/small.toml/seed-{seed}/survey.json")).exists());
+        wait_until(|| {
+            lab.path(&format!("broken/trials/office/small.toml/seed-{seed}/survey.json")).exists()
+        });
         signal(&child, name);
         assert_eq!(child.wait_with_output().unwrap().status.code(), (name == "TERM").then_some(75));
     }
@@ -50,7 +69,10 @@ fn only_trials_whose_settings_or_data_changed_are_redone() {
     let lab = lab_with_plan(PLAN);
     let finished = |count: usize| {
         let notes = lab.run("bench plan.toml --out out").succeeded().err;
-        assert!(notes.contains(&format!("4 trials, of which {count} are already finished")), "{notes}");
+        assert!(
+            notes.contains(&format!("4 trials, of which {count} are already finished")),
+            "{notes}"
+        );
     };
     finished(0);
     finished(4);
@@ -102,7 +124,12 @@ fn protocols_test_on_what_they_say() {
     let mut positions = std::collections::HashMap::new();
     for fold in 1..=3 {
         for row in lab.csv(&format!("folds/trials/office/nn1/fold-{fold}/seed-1/predictions.csv")) {
-            assert_eq!(*positions.entry(["true_x", "true_y", "true_floor"].map(|column| row[column].clone())).or_insert(fold), fold);
+            assert_eq!(
+                *positions
+                    .entry(["true_x", "true_y", "true_floor"].map(|column| row[column].clone()))
+                    .or_insert(fold),
+                fold
+            );
         }
     }
     assert_eq!(positions.len(), 40);
@@ -112,23 +139,35 @@ fn protocols_test_on_what_they_say() {
     let held = lab.csv("devices/trials/office/nn1/device-phone-1/seed-1/predictions.csv");
     assert!(held.len() == 40 && held.iter().all(|row| row["device"] == "phone-1"));
 
-    run("less", "datasets = ['office']\nlabel_fractions = [1.0, 0.1]\nremoved_access_points = [0.0, 0.5]");
+    run(
+        "less",
+        "datasets = ['office']\nlabel_fractions = [1.0, 0.1]\nremoved_access_points = [0.0, 0.5]",
+    );
     let errors = numbers(&lab.csv("less/summary.csv"), "mean_2d");
     assert!(errors.len() == 4 && errors[1] > errors[0] && errors[2] > errors[0], "{errors:?}");
 
-    for (month, side) in ["01", "02", "03"].iter().flat_map(|month| [(month, "trn"), (month, "tst")]) {
+    for (month, side) in
+        ["01", "02", "03"].iter().flat_map(|month| [(month, "trn"), (month, "tst")])
+    {
         for (part, columns) in [("rss", 0..10), ("crd", 10..13)] {
-            let table = edited(&office(0.0, 1), |row, cells| *cells = if row == 0 { vec![] } else { cells[columns.clone()].into() });
+            let table = edited(&office(0.0, 1), |row, cells| {
+                *cells = if row == 0 { vec![] } else { cells[columns.clone()].into() }
+            });
             lab.write(&format!("library/db/{month}/{side}01{part}.csv"), table);
         }
     }
     run("months", "datasets = ['library']\nprotocol = 'month'");
-    assert_eq!(lab.csv("months/parts.csv").iter().map(|row| &*row["part"]).collect::<Vec<_>>(), ["month-2", "month-3"]);
+    assert_eq!(
+        lab.csv("months/parts.csv").iter().map(|row| &*row["part"]).collect::<Vec<_>>(),
+        ["month-2", "month-3"]
+    );
 }
 
 #[test]
 fn a_grid_is_ranked_on_validation_alone() {
-    let lab = lab_with_plan("datasets = ['office']\nmethods = ['small.toml']\n[grid]\ntrain.learning_rate = [1e-7, 0.01]\n");
+    let lab = lab_with_plan(
+        "datasets = ['office']\nmethods = ['small.toml']\n[grid]\ntrain.learning_rate = [1e-7, 0.01]\n",
+    );
     let winner = |out: &str| {
         lab.ok(&format!("bench plan.toml --out {out}"));
         assert_eq!(lab.csv(&format!("{out}/summary.csv")).len(), 1);
@@ -136,11 +175,14 @@ fn a_grid_is_ranked_on_validation_alone() {
     };
     assert!(winner("a").contains("learning_rate = 0.01"));
     // With the test labels turned round, the untrained network is the better one on test.
-    lab.write("office/test.csv", edited(&office(1.5, 1), |row, cells| {
-        if row > 0 {
-            cells[10] = (19.0 - cells[10].parse::<f64>().unwrap()).to_string();
-        }
-    }));
+    lab.write(
+        "office/test.csv",
+        edited(&office(1.5, 1), |row, cells| {
+            if row > 0 {
+                cells[10] = (19.0 - cells[10].parse::<f64>().unwrap()).to_string();
+            }
+        }),
+    );
     assert!(winner("b").contains("learning_rate = 0.01"));
     assert_eq!(lab.read("a/grid.csv"), lab.read("b/grid.csv"));
     lab.ok("train office --config b/winners/office--small.toml.toml --threads 1");

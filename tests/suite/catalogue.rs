@@ -22,7 +22,11 @@ fn publish(lab: &Lab, archive: Vec<u8>, expected: &str) {
     lab.write("catalogue.toml", entry);
     thread::spawn(move || {
         let (mut stream, _) = listener.accept().unwrap();
-        BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).for_each(drop);
+        BufReader::new(&stream)
+            .lines()
+            .map_while(Result::ok)
+            .take_while(|line| !line.is_empty())
+            .for_each(drop);
         write!(stream, "HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n", archive.len()).unwrap();
         stream.write_all(&archive).unwrap();
     });
@@ -30,7 +34,12 @@ fn publish(lab: &Lab, archive: Vec<u8>, expected: &str) {
 
 fn inspect(lab: &Lab) -> Finished {
     let mut command = lab.command("inspect office");
-    command.env("LATENTLOC_CATALOGUE", "catalogue.toml").env("NO_PROXY", "127.0.0.1").output().unwrap().into()
+    command
+        .env("LATENTLOC_CATALOGUE", "catalogue.toml")
+        .env("NO_PROXY", "127.0.0.1")
+        .output()
+        .unwrap()
+        .into()
 }
 
 #[test]
@@ -52,7 +61,11 @@ fn a_download_is_checked_and_then_cached() {
 #[test]
 fn a_set_with_no_address_says_where_to_get_it_and_put_it() {
     let lab = Lab::new();
-    lab.fails("inspect tampere", 1, &["zenodo.org/record/889797", "latentloc/data/tampere", "LATENTLOC_DATA"]);
+    lab.fails(
+        "inspect tampere",
+        1,
+        &["zenodo.org/record/889797", "latentloc/data/tampere", "LATENTLOC_DATA"],
+    );
     lab.write("shelf/tampere/scans.csv", office(0.0, 1));
     let output = lab.command("inspect tampere").env("LATENTLOC_DATA", "shelf").output().unwrap();
     assert!(Finished::from(output).succeeded().out.contains("Lohan"));

@@ -9,10 +9,16 @@ fn run_with_driver(lab: &Lab, init_result: i32, device: &str) -> Finished {
          int cuDriverGetVersion(int* v) {{ *v = 11040; return 0; }} }}"
     );
     lab.write("driver.cpp", source);
-    let compile = lab.program("c++").args(["-shared", "-fPIC", "driver.cpp", "-o", "libcuda.so.1"]).output();
+    let compile =
+        lab.program("c++").args(["-shared", "-fPIC", "driver.cpp", "-o", "libcuda.so.1"]).output();
     Finished::from(compile.unwrap()).succeeded();
     let mut command = lab.command(&format!("train train.csv --steps 2 {SMALL} --device {device}"));
-    command.env("LD_LIBRARY_PATH", lab.path("")).env_remove("CUDA_VISIBLE_DEVICES").output().unwrap().into()
+    command
+        .env("LD_LIBRARY_PATH", lab.path(""))
+        .env_remove("CUDA_VISIBLE_DEVICES")
+        .output()
+        .unwrap()
+        .into()
 }
 
 #[test]

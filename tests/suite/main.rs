@@ -3,6 +3,7 @@
 mod bench;
 mod catalogue;
 mod devices;
+mod export;
 mod kernels;
 mod neighbours;
 mod pytorch;

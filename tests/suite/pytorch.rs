@@ -20,12 +20,17 @@ fn cases(kind: &str) -> Vec<Value> {
 
 fn tensor(fixture: &Value) -> Tensor {
     let values: Vec<f32> = serde_json::from_value(fixture["values"].clone()).unwrap();
-    Tensor::from_slice(&values).reshape(serde_json::from_value::<Vec<i64>>(fixture["shape"].clone()).unwrap())
+    Tensor::from_slice(&values)
+        .reshape(serde_json::from_value::<Vec<i64>>(fixture["shape"].clone()).unwrap())
 }
 
 fn settings(case: &Value) -> Settings {
     let layers = Layers::default().preset("plain").unwrap();
-    layers.table(serde_json::from_value(case["settings"].clone()).unwrap()).unwrap().resolve().unwrap()
+    layers
+        .table(serde_json::from_value(case["settings"].clone()).unwrap())
+        .unwrap()
+        .resolve()
+        .unwrap()
 }
 
 /// Largest first, as targets are.
@@ -36,23 +41,42 @@ fn sparse(dense: &Tensor) -> SparseRows {
 
 fn network_and_batch(case: &Value) -> (Network, Batch) {
     let spots = [("0", [-2.0, 0.0]), ("0", [4.0, 1.0]), ("1", [-2.0, 0.0]), ("1", [4.0, 1.0])];
-    let spots = spots.map(|(floor, xy)| Spot { xy: Some(xy), floor: Some(floor.into()), ..Spot::default() });
-    let survey = Survey { labels: spots.map(|spot| Label { spot, ..Label::default() }).into(), ..Survey::default() };
+    let spots = spots.map(|(floor, xy)| Spot {
+        xy: Some(xy),
+        floor: Some(floor.into()),
+        ..Spot::default()
+    });
+    let survey = Survey {
+        labels: spots.map(|spot| Label { spot, ..Label::default() }).into(),
+        ..Survey::default()
+    };
     let atlas = Atlas::of(&survey, Frame { origin: [0.0; 2], metres_per_unit: [1.0; 2] });
     let Settings { model, head, .. } = settings(case);
-    let (places, input_shape) = (Places::of(&atlas, &head), serde_json::from_value(case["shape"].clone()).unwrap());
+    let (places, input_shape) =
+        (Places::of(&atlas, &head), serde_json::from_value(case["shape"].clone()).unwrap());
     let architecture = Architecture { model, head, input_shape, has_decoder: true };
     let network = Network::new(&architecture, &atlas, &places, 0, Device::Cpu).unwrap();
 
-    let weights: BTreeMap<_, _> = case["weights"].as_object().unwrap().iter().map(|(name, weight)| (name.as_str(), tensor(weight))).collect();
+    let weights: BTreeMap<_, _> = case["weights"]
+        .as_object()
+        .unwrap()
+        .iter()
+        .map(|(name, weight)| (name.as_str(), tensor(weight)))
+        .collect();
     assert!(network.weights().keys().eq(weights.keys()), "{}", case["name"]);
     network.load(|name| weights.get(name)).unwrap();
-    let [clean, corrupted, target] = ["clean", "corrupted", "target"].map(|part| sparse(&tensor(&case["batch"][part])));
+    let [clean, corrupted, target] =
+        ["clean", "corrupted", "target"].map(|part| sparse(&tensor(&case["batch"][part])));
     (network, Batch { clean: Rows::Sparse(clean), corrupted: Rows::Sparse(corrupted), target })
 }
 
 fn gradients(network: &Network, terms: &[Term]) -> Vec<Tensor> {
-    Tensor::run_backward(&[Term::total(terms)], &Vec::from_iter(network.weights().into_values()), false, false)
+    Tensor::run_backward(
+        &[Term::total(terms)],
+        &Vec::from_iter(network.weights().into_values()),
+        false,
+        false,
+    )
 }
 
 fn f32_mode(tuned: bool) -> Mode {
@@ -63,14 +87,24 @@ fn f32_mode(tuned: bool) -> Mode {
 fn losses_and_gradients_match() {
     for (case, tuned) in cases("models").iter().flat_map(|case| [(case, false), (case, true)]) {
         let (network, batch) = network_and_batch(case);
-        let terms = f32_mode(tuned).during(|| losses(&network, Task::Joint, &batch, &settings(case), None));
+        let terms =
+            f32_mode(tuned).during(|| losses(&network, Task::Joint, &batch, &settings(case), None));
         assert_eq!(terms.len(), case["terms"].as_object().unwrap().len());
         for term in &terms {
             let expected = case["terms"][term.name].as_f64().unwrap();
-            assert!((term.value.double_value(&[]) / expected - 1.0).abs() < 1e-5, "{} {}", case["name"], term.name);
+            assert!(
+                (term.value.double_value(&[]) / expected - 1.0).abs() < 1e-5,
+                "{} {}",
+                case["name"],
+                term.name
+            );
         }
         for (name, found) in network.weights().keys().zip(gradients(&network, &terms)) {
-            assert!(found.allclose(&tensor(&case["gradients"][name]), 1e-3, 2e-5, false), "{} {name}", case["name"]);
+            assert!(
+                found.allclose(&tensor(&case["gradients"][name]), 1e-3, 2e-5, false),
+                "{} {name}",
+                case["name"]
+            );
         }
     }
 }
@@ -82,11 +116,20 @@ fn optimisers_and_schedules_take_the_same_steps() {
         let in_two = |flat: Tensor| flat.split_with_sizes([3, 4], 0);
         let optimizer = Optimizer::new(in_two(tensor(&case["start"])), train);
         for step in 0..train.steps {
-            let rates = Optimizer::rates(learning_rate(train.schedule, train.learning_rate, step, train.steps), step);
+            let rates = Optimizer::rates(
+                learning_rate(train.schedule, train.learning_rate, step, train.steps),
+                step,
+            );
             let gradients = in_two(tensor(&case["gradients"]).get(step as i64));
-            f32_mode(tuned).during(|| optimizer.update(&gradients, &Tensor::from_slice(&rates).to_kind(Kind::Float)));
+            f32_mode(tuned).during(|| {
+                optimizer.update(&gradients, &Tensor::from_slice(&rates).to_kind(Kind::Float))
+            });
             let expected = tensor(&case["path"]).get(step as i64);
-            assert!(Tensor::cat(&optimizer.parameters, 0).allclose(&expected, 1e-5, 2e-6, false), "{} step {step}", case["settings"]);
+            assert!(
+                Tensor::cat(&optimizer.parameters, 0).allclose(&expected, 1e-5, 2e-6, false),
+                "{} step {step}",
+                case["settings"]
+            );
         }
     }
 }
@@ -100,7 +143,13 @@ fn a_new_loss_term_in_plain_tch_adds_its_gradient_through_the_kernels() {
             let mut terms = losses(&network, Task::Joint, &batch, &settings(case), None);
             let code = network.autoencoder.encode(&batch.clean, false).value;
             terms.push(Term::new("novel", code.sin().sum(Kind::Float), weight));
-            Tensor::cat(&gradients(&network, &terms).iter().map(|gradient| gradient.flatten(0, -1)).collect::<Vec<_>>(), 0)
+            Tensor::cat(
+                &gradients(&network, &terms)
+                    .iter()
+                    .map(|gradient| gradient.flatten(0, -1))
+                    .collect::<Vec<_>>(),
+                0,
+            )
         })
     };
     let [plain, tuned] = [false, true].map(|tuned| gradient(tuned, 1.0) - gradient(tuned, 0.0));

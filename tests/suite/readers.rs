@@ -3,11 +3,14 @@
 use crate::support::*;
 
 fn counts(lab: &Lab, arguments: &str) -> [f64; 3] {
-    ["scans", "access_points", "readings"].map(|name| figure(&lab.inspect(arguments)["train"], name))
+    ["scans", "access_points", "readings"]
+        .map(|name| figure(&lab.inspect(arguments)["train"], name))
 }
 
 fn with_marker(marker: &str) -> String {
-    edited(&office(0.0, 2), |_, cells| cells.iter_mut().filter(|cell| *cell == "100").for_each(|cell| *cell = marker.into()))
+    edited(&office(0.0, 2), |_, cells| {
+        cells.iter_mut().filter(|cell| *cell == "100").for_each(|cell| *cell = marker.into())
+    })
 }
 
 #[test]
@@ -16,7 +19,9 @@ fn every_way_of_saying_not_heard_gives_the_same_readings() {
     lab.write("a.csv", with_marker("100"));
     let expected = counts(&lab, "a.csv");
     assert!(expected[2] < 750.0);
-    for marker in ["", "NA", "NaN", "0", "0.0", "-200", "-100", "-105", "-110", "127", "+100", "null"] {
+    for marker in
+        ["", "NA", "NaN", "0", "0.0", "-200", "-100", "-105", "-110", "127", "+100", "null"]
+    {
         lab.write("a.csv", with_marker(marker));
         assert_eq!(counts(&lab, "a.csv"), expected, "{marker}");
     }
@@ -28,15 +33,26 @@ fn rare_zeros_and_hundreds_are_readings_and_common_ones_are_asked_about() {
     lab.write("a.csv", &table);
     let expected = counts(&lab, "a.csv");
     for level in ["0", "-100"] {
-        lab.write("a.csv", edited(&table, |row, cells| cells[2] = if row == 5 { level.into() } else { cells[2].clone() }));
+        lab.write(
+            "a.csv",
+            edited(&table, |row, cells| {
+                cells[2] = if row == 5 { level.into() } else { cells[2].clone() }
+            }),
+        );
         assert_eq!(counts(&lab, "a.csv"), expected);
     }
-    lab.write("a.csv", edited(&table, |row, cells| cells[2] = if row > 5 { "0".into() } else { cells[2].clone() }));
+    lab.write(
+        "a.csv",
+        edited(&table, |row, cells| cells[2] = if row > 5 { "0".into() } else { cells[2].clone() }),
+    );
     lab.fails("inspect a.csv", 1, &["--not-heard=0"]);
     assert_eq!(counts(&lab, "a.csv --not-heard none"), expected);
     assert_eq!(counts(&lab, "a.csv --not-heard 0")[2], expected[2] - 75.0);
 
-    lab.write("a.jsonl", "{\"rssi\": {\"a\": 0, \"b\": -110, \"c\": -50, \"d\": null}}\n".repeat(30));
+    lab.write(
+        "a.jsonl",
+        "{\"rssi\": {\"a\": 0, \"b\": -110, \"c\": -50, \"d\": null}}\n".repeat(30),
+    );
     assert_eq!(counts(&lab, "a.jsonl"), [30.0, 4.0, 90.0]);
 }
 
@@ -46,7 +62,10 @@ fn label_columns_are_not_taken_for_access_points() {
     lab.write("a.csv", ",Pos X (m),WAP1,mag_z,WAP2,Pos Y (m),Storey,note\n0,-45,-50,-41,100,-60,-1,hi\n1,-46,-51,-42,-70,-61,0.5,\n");
     let train = &lab.inspect("a.csv")["train"];
     assert_eq!(train["access_points"], 2);
-    assert_eq!(train["files"][0]["ignored_columns"], serde_json::json!(["column 1", "mag_z", "note"]));
+    assert_eq!(
+        train["files"][0]["ignored_columns"],
+        serde_json::json!(["column 1", "mag_z", "note"])
+    );
     assert_eq!(train["floors"][0]["name"], "floor -1");
     assert_eq!(counts(&lab, "a.csv --column mag_z=access-point")[1], 3.0);
 
@@ -61,8 +80,16 @@ fn what_cannot_be_inferred_is_asked_for_by_name() {
         ("-50,-60,1.5,2.5\n-55,-65,3.5,4.5\n", "--column 3=x", "--column 3=x --column 4=y"),
         ("AP1,x,north_south\n-50,1,2\n", "only one of x and y", "--column north_south=y"),
         ("AP1,lon,lat\n-50,3,4\n-60,20,30\n", "--coordinates", "--coordinates metres"),
-        ("AP1,x,y\n-50,10.0001,60.0001\n-60,10.0002,60.0003\n", "--coordinates", "--coordinates degrees"),
-        ("AP1,x,y,z\n-50,1,1,0.9\n-60,2,2,1.3\n-70,3,3,4.4\n", "--floor-height", "--floor-height 3.5"),
+        (
+            "AP1,x,y\n-50,10.0001,60.0001\n-60,10.0002,60.0003\n",
+            "--coordinates",
+            "--coordinates degrees",
+        ),
+        (
+            "AP1,x,y,z\n-50,1,1,0.9\n-60,2,2,1.3\n-70,3,3,4.4\n",
+            "--floor-height",
+            "--floor-height 3.5",
+        ),
         ("bssid,rssi,visit\naa,-50,1\nbb,-60,1\n", "--column NAME=scan", "--column visit=scan"),
     ];
     for (table, question, answer) in cases {
@@ -146,5 +173,9 @@ fn inspect_counts_what_is_odd() {
     }
     assert!(found["overlap"].as_object().unwrap().values().all(|count| count == 1), "{found}");
     let text = lab.ok("inspect .");
-    assert!(text.contains("very few training scans on floor 1: 1") && text.contains("unsurveyed floor 2"), "{text}");
+    assert!(
+        text.contains("very few training scans on floor 1: 1")
+            && text.contains("unsurveyed floor 2"),
+        "{text}"
+    );
 }

@@ -42,7 +42,8 @@ fn surveys() -> impl Strategy<Value = Vec<Scan>> {
     (3..9_usize).prop_flat_map(|width| {
         let level = (-178..-50).prop_map(|halves| halves as f32 / 2.0);
         let coordinate = || (-40_000..40_000).prop_map(|quarters| f64::from(quarters) / 4.0);
-        let scan = (level.clone(), vec(option::of(level), width - 1), [coordinate(), coordinate()], -2..9);
+        let scan =
+            (level.clone(), vec(option::of(level), width - 1), [coordinate(), coordinate()], -2..9);
         let scan = scan.prop_map(|(first, rest, xy, halves)| Scan {
             levels: [Some(first)].into_iter().chain(rest).collect(),
             xy,
@@ -56,7 +57,12 @@ fn dialects() -> impl Strategy<Value = Dialect> {
     let text = (select(&[",", ";", "\t", "|", ", "][..]), select(&["\n", "\r\n", "\r"][..]));
     let bytes = (select(&["utf-8", "bom", "utf-16"][..]), select(&["plain", "gzip", "zip"][..]));
     (text, select(&["100", "", "NA", "-200"][..]), any::<[bool; 5]>(), bytes).prop_map(
-        |((separator, line_end), not_heard, [comma, upper_case, reversed, title, blank_rows], (encoding, packing))| Dialect {
+        |(
+            (separator, line_end),
+            not_heard,
+            [comma, upper_case, reversed, title, blank_rows],
+            (encoding, packing),
+        )| Dialect {
             decimal_comma: comma && !separator.contains(','),
             separator,
             line_end,
@@ -81,7 +87,10 @@ impl Dialect {
     }
 
     fn levels(&self, scan: &Scan) -> Vec<String> {
-        scan.levels.iter().map(|level| level.map_or(self.not_heard.into(), |level| self.number(level))).collect()
+        scan.levels
+            .iter()
+            .map(|level| level.map_or(self.not_heard.into(), |level| self.number(level)))
+            .collect()
     }
 
     fn place(&self, scan: &Scan) -> Vec<String> {
@@ -102,7 +111,8 @@ impl Dialect {
     }
 
     fn lines(&self, lines: impl Iterator<Item = String>) -> String {
-        let text = lines.collect::<Vec<_>>().join(&self.line_end.repeat(1 + usize::from(self.blank_rows)));
+        let text =
+            lines.collect::<Vec<_>>().join(&self.line_end.repeat(1 + usize::from(self.blank_rows)));
         if self.upper_case { text.to_uppercase() } else { text }
     }
 
@@ -110,11 +120,17 @@ impl Dialect {
     fn save(&self, lab: &Lab, files: &[(&str, String)]) -> &'static str {
         let encode = |text: &String| match self.encoding {
             "bom" => format!("\u{feff}{text}").into_bytes(),
-            "utf-16" => format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            "utf-16" => {
+                format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()
+            }
             _ => text.clone().into_bytes(),
         };
-        let files: Vec<(&str, Vec<u8>)> = files.iter().map(|(name, text)| (*name, encode(text))).collect();
-        lab.write("set.zip", zipped(&files.iter().map(|(name, bytes)| (*name, &bytes[..])).collect::<Vec<_>>()));
+        let files: Vec<(&str, Vec<u8>)> =
+            files.iter().map(|(name, text)| (*name, encode(text))).collect();
+        lab.write(
+            "set.zip",
+            zipped(&files.iter().map(|(name, bytes)| (*name, &bytes[..])).collect::<Vec<_>>()),
+        );
         for (name, bytes) in &files {
             lab.write(&format!("plain/{name}"), bytes);
             lab.write(&format!("gzip/{name}.gz"), gzipped(bytes));
@@ -125,25 +141,49 @@ impl Dialect {
 
 fn files(layout: &str, scans: &[Scan], dialect: &Dialect) -> Vec<(&'static str, String)> {
     let names = |names: &[&str]| names.iter().map(|name| name.to_string()).collect::<Vec<_>>();
-    let heard = |scan: &Scan| scan.levels.clone().into_iter().enumerate().filter_map(|(index, level)| Some((address(index), level?)));
+    let heard = |scan: &Scan| {
+        scan.levels
+            .clone()
+            .into_iter()
+            .enumerate()
+            .filter_map(|(index, level)| Some((address(index), level?)))
+    };
     match layout {
         "wide" => {
-            let header = (0..scans[0].levels.len()).map(address).chain(names(&["x", "y", "floor"])).collect();
-            let rows = scans.iter().map(|scan| [dialect.levels(scan), dialect.place(scan)].concat()).collect();
+            let header = (0..scans[0].levels.len())
+                .map(address)
+                .chain(names(&["x", "y", "floor"]))
+                .collect();
+            let rows = scans
+                .iter()
+                .map(|scan| [dialect.levels(scan), dialect.place(scan)].concat())
+                .collect();
             vec![("a.csv", dialect.table(Some(header), rows))]
         }
         "paired" => vec![
-            ("A_trnrss.csv", dialect.table(None, scans.iter().map(|scan| dialect.levels(scan)).collect())),
-            ("A_trncrd.csv", dialect.table(None, scans.iter().map(|scan| dialect.place(scan)).collect())),
+            (
+                "A_trnrss.csv",
+                dialect.table(None, scans.iter().map(|scan| dialect.levels(scan)).collect()),
+            ),
+            (
+                "A_trncrd.csv",
+                dialect.table(None, scans.iter().map(|scan| dialect.place(scan)).collect()),
+            ),
         ],
         "long" => {
             let mut rows: Vec<Vec<String>> = Vec::new();
             for (id, scan) in scans.iter().enumerate() {
-                rows.extend(heard(scan).map(|(address, level)| [vec![id.to_string(), address, dialect.number(level)], dialect.place(scan)].concat()));
+                rows.extend(heard(scan).map(|(address, level)| {
+                    [vec![id.to_string(), address, dialect.number(level)], dialect.place(scan)]
+                        .concat()
+                }));
             }
             // By address, so that each scan's rows lie apart.
             rows.sort_by_key(|row| row[1].clone());
-            vec![("a.csv", dialect.table(Some(names(&["scan", "bssid", "level", "x", "y", "floor"])), rows))]
+            vec![(
+                "a.csv",
+                dialect.table(Some(names(&["scan", "bssid", "level", "x", "y", "floor"])), rows),
+            )]
         }
         _ => {
             let line = |scan: &Scan| {
@@ -180,8 +220,36 @@ proptest! {
 }
 
 const PIECES: [&str; 30] = [
-    ",", ",", ",", ";", "\t", " ", "\n", "\n", "\r", "\"", "#", "-50", "-110", "0", "100", "1e39", "1,5", "AP1", "AP2", "x", "y", "z",
-    "floor", "scan", "bssid", "rssi", "é", "{\"rssi\":", "{}", "}",
+    ",",
+    ",",
+    ",",
+    ";",
+    "\t",
+    " ",
+    "\n",
+    "\n",
+    "\r",
+    "\"",
+    "#",
+    "-50",
+    "-110",
+    "0",
+    "100",
+    "1e39",
+    "1,5",
+    "AP1",
+    "AP2",
+    "x",
+    "y",
+    "z",
+    "floor",
+    "scan",
+    "bssid",
+    "rssi",
+    "é",
+    "{\"rssi\":",
+    "{}",
+    "}",
 ];
 
 proptest! {

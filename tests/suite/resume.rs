@@ -17,8 +17,11 @@ fn line(out: &str) -> String {
 /// Returns once the run has written a new checkpoint.
 fn start(lab: &Lab) -> Child {
     let before = fs::read(lab.path(CHECKPOINT)).ok();
-    let mut child = lab.command(&format!("{} --resume --checkpoint-every 0.03", line("run"))).spawn().unwrap();
-    wait_until(|| fs::read(lab.path(CHECKPOINT)).ok() != before || child.try_wait().unwrap().is_some());
+    let mut child =
+        lab.command(&format!("{} --resume --checkpoint-every 0.03", line("run"))).spawn().unwrap();
+    wait_until(|| {
+        fs::read(lab.path(CHECKPOINT)).ok() != before || child.try_wait().unwrap().is_some()
+    });
     child
 }
 
@@ -47,9 +50,15 @@ fn a_run_resumes_to_the_same_result_after_any_signal() {
     assert!(kills >= 2);
     lab.ok("train --resume --out run --threads 1");
     for file in ["predictions.csv", "history.csv", "model.safetensors"] {
-        assert!(fs::read(lab.path(&format!("run/{file}"))).unwrap() == fs::read(lab.path(&format!("unbroken/{file}"))).unwrap(), "{file}");
+        assert!(
+            fs::read(lab.path(&format!("run/{file}"))).unwrap()
+                == fs::read(lab.path(&format!("unbroken/{file}"))).unwrap(),
+            "{file}"
+        );
     }
-    assert!(lab.run(&format!("{} --resume", line("run"))).succeeded().err.contains("already finished"));
+    assert!(
+        lab.run(&format!("{} --resume", line("run"))).succeeded().err.contains("already finished")
+    );
 }
 
 #[test]
@@ -66,7 +75,10 @@ fn trouble_gets_a_clear_error_and_leaves_the_checkpoint_whole() {
     lab.write("other.csv", office(0.0, 2));
     lab.fails(&resume.replace("train.csv", "other.csv"), 1, &["other data"]);
     // A limit on file size stands in for a full disk.
-    let limited = lab.program("sh").args(["-c", &format!("ulimit -f 16; exec \"$0\" {resume} --checkpoint-every 0"), BINARY]).output();
+    let limited = lab
+        .program("sh")
+        .args(["-c", &format!("ulimit -f 16; exec \"$0\" {resume} --checkpoint-every 0"), BINARY])
+        .output();
     Finished::from(limited.unwrap()).failed(1, &["cannot write", "checkpoint"]);
     assert!(fs::read(lab.path(CHECKPOINT)).unwrap() == good);
 

@@ -17,7 +17,9 @@ fn slurm_gives_the_local_figures_through_a_time_limit_and_a_requeue() {
     lab.ok("bench plan.toml --out local");
 
     let submitter = lab.command("bench plan.toml --out 'on slurm' --slurm").spawn().unwrap();
-    let trial = |seed: u8, file: &str| lab.path(&format!("on slurm/trials/office/small.toml/seed-{seed}/{file}"));
+    let trial = |seed: u8, file: &str| {
+        lab.path(&format!("on slurm/trials/office/small.toml/seed-{seed}/{file}"))
+    };
     wait_until(|| trial(1, "survey.json").exists() && trial(2, "survey.json").exists());
     let jobs = lab.read("on slurm/slurm/jobs.txt");
     assert_eq!(jobs.lines().count(), 2);
@@ -30,13 +32,23 @@ fn slurm_gives_the_local_figures_through_a_time_limit_and_a_requeue() {
     signal(&submitter, "TERM");
     Finished::from(submitter.wait_with_output().unwrap()).failed(75, &["stay in the queue"]);
     for task in &tasks {
-        wait_until(|| slurm(&lab, "squeue", &["--noheader", "--format=%T", "--jobs", task]).trim() == "PENDING");
+        wait_until(|| {
+            slurm(&lab, "squeue", &["--noheader", "--format=%T", "--jobs", task]).trim()
+                == "PENDING"
+        });
         // A requeued job is otherwise held for two minutes.
         slurm(&lab, "scontrol", &["update", &format!("JobId={task}"), "StartTime=now"]);
     }
-    assert!(!lab.run("bench plan.toml --out 'on slurm' --slurm").succeeded().err.contains("Submitted"));
+    let notes = lab.run("bench plan.toml --out 'on slurm' --slurm").succeeded().err;
+    assert!(
+        notes.contains("of which 4 are already finished") && !notes.contains("Submitted"),
+        "{notes}"
+    );
     for seed in [1, 2] {
-        assert!(lab.read(&format!("on slurm/inputs/office/small.toml/seed-{seed}/log.txt")).contains("Resuming"));
+        assert!(
+            lab.read(&format!("on slurm/inputs/office/small.toml/seed-{seed}/log.txt"))
+                .contains("Resuming")
+        );
     }
     assert_eq!(accuracy(&lab, "on slurm"), accuracy(&lab, "local"));
 }

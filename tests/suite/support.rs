@@ -14,7 +14,8 @@ use serde_json::Value;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_latentloc");
 /// A network small enough to train in a moment.
-pub const SMALL: &str = "--threads 1 --set model.encoder=32,32,16 --set baseline=false --set train.members=1";
+pub const SMALL: &str =
+    "--threads 1 --set model.encoder=32,32,16 --set baseline=false --set train.members=1";
 
 pub struct Lab(tempfile::TempDir);
 
@@ -63,7 +64,10 @@ impl Lab {
     pub fn program(&self, program: &str) -> Command {
         let mut command = Command::new(program);
         command.current_dir(self.0.path()).env("XDG_CACHE_HOME", self.path("cache"));
-        command.env("CUDA_VISIBLE_DEVICES", "").env_remove("LD_LIBRARY_PATH").env_remove("LATENTLOC_DATA");
+        command
+            .env("CUDA_VISIBLE_DEVICES", "")
+            .env_remove("LD_LIBRARY_PATH")
+            .env_remove("LATENTLOC_DATA");
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
@@ -102,7 +106,8 @@ impl Lab {
 
 impl From<Output> for Finished {
     fn from(output: Output) -> Self {
-        let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        let [out, err] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         assert!(!err.contains("panicked"), "{err}");
         Self { status: output.status.code(), out, err }
     }
@@ -130,7 +135,10 @@ pub fn rows(text: &str) -> Rows {
 }
 
 pub fn numbers(rows: &Rows, column: &str) -> Vec<f64> {
-    rows.iter().filter(|row| !row[column].is_empty()).map(|row| row[column].parse().unwrap()).collect()
+    rows.iter()
+        .filter(|row| !row[column].is_empty())
+        .map(|row| row[column].parse().unwrap())
+        .collect()
 }
 
 pub fn mean(values: impl IntoIterator<Item = f64>) -> f64 {
@@ -144,17 +152,32 @@ pub fn figure(figures: &Value, name: &str) -> f64 {
 
 /// Two floors with 10 access points, and 5 by 4 positions 4 m apart on each, moved by `shift`.
 pub fn office(shift: f64, scans_a_position: usize) -> String {
-    let mut lines = vec![(0..10).map(|n| format!("02:00:00:00:0a:{n:02x},")).collect::<String>() + "x,y,floor,device"];
+    let mut lines = vec![
+        (0..10).map(|n| format!("02:00:00:00:0a:{n:02x},")).collect::<String>()
+            + "x,y,floor,device",
+    ];
     for scan in 0..40 * scans_a_position {
         let position = scan / scans_a_position;
-        let (x, y, floor) = ((position % 5) as f64 * 4.0 + shift, (position / 5 % 4) as f64 * 4.0 + shift, position / 20);
+        let (x, y, floor) = (
+            (position % 5) as f64 * 4.0 + shift,
+            (position / 5 % 4) as f64 * 4.0 + shift,
+            position / 20,
+        );
         let cell = |n: usize| {
-            let distance = (x - [0, 16, 8, 0, 16][n % 5] as f64).hypot(y - [0, 0, 6, 12, 12][n % 5] as f64);
+            let distance =
+                (x - [0, 16, 8, 0, 16][n % 5] as f64).hypot(y - [0, 0, 6, 12, 12][n % 5] as f64);
             let noise = ((scan * 31 + n * 17) as f64 + shift).sin() * 1.5;
-            let level = (-38.0 - 28.0 * (1.0 + distance).log10() - 17.0 * (n / 5).abs_diff(floor) as f64 + noise).round();
+            let level =
+                (-38.0 - 28.0 * (1.0 + distance).log10() - 17.0 * (n / 5).abs_diff(floor) as f64
+                    + noise)
+                    .round();
             format!("{},", if level < -88.0 { 100.0 } else { level })
         };
-        lines.push(format!("{}{x},{y},{floor},phone-{}", (0..10).map(cell).collect::<String>(), scan % 3));
+        lines.push(format!(
+            "{}{x},{y},{floor},phone-{}",
+            (0..10).map(cell).collect::<String>(),
+            scan % 3
+        ));
     }
     lines.join("\n") + "\n"
 }

@@ -17,12 +17,20 @@ fn header(lab: &Lab) -> String {
 fn one_file_has_whole_positions_held_out() {
     let lab = Lab::new();
     let metrics = train(&lab, office(0.0, 3), "");
-    assert!(metrics["split"].as_str().unwrap().contains("24 scans at 8 whole positions"), "{metrics}");
+    assert!(
+        metrics["split"].as_str().unwrap().contains("24 scans at 8 whole positions"),
+        "{metrics}"
+    );
     let learnt = lab.json("run/model.json")["atlas"]["positions"].as_array().unwrap().clone();
     assert_eq!(learnt.len(), 32);
     for row in lab.csv("run/predictions.csv") {
         let xy = ["true_x", "true_y"].map(|column| row[column].parse::<f64>().unwrap());
-        assert!(!learnt.iter().any(|spot| spot["xy"] == serde_json::json!(xy) && spot["floor"] == row["true_floor"]));
+        assert!(
+            !learnt
+                .iter()
+                .any(|spot| spot["xy"] == serde_json::json!(xy)
+                    && spot["floor"] == row["true_floor"])
+        );
     }
 }
 
@@ -35,13 +43,25 @@ fn room_names_stay_text_everywhere() {
     });
     let metrics = train(&lab, table, "");
     assert!(metrics["split"].as_str().unwrap().contains("contiguous blocks"));
-    assert!(figure(&metrics["test"], "room_pct") > 80.0 && metrics["test"].get("mean_2d").is_none(), "{metrics}");
+    assert!(
+        figure(&metrics["test"], "room_pct") > 80.0 && metrics["test"].get("mean_2d").is_none(),
+        "{metrics}"
+    );
     let printed = rows(&lab.ok("predict run a.csv"));
-    assert_eq!([0, 40, 80, 159].map(|row| &*printed[row + 2 * usize::from(row < 159)]["room"]), ["'=1+1", rooms[1], rooms[2], "-1"]);
+    assert_eq!(
+        [0, 40, 80, 159].map(|row| &*printed[row + 2 * usize::from(row < 159)]["room"]),
+        ["'=1+1", rooms[1], rooms[2], "-1"]
+    );
     assert_eq!(header(&lab), "scan,room,radius_90,status");
     for file in ["run/report.html", "run/confusion.svg", "run/latent.svg"] {
         let text = lab.read(file);
-        assert!(!text.contains("<script") && text.contains("&lt;script") && text.contains(rooms[2]) && !text.contains("'=1+1"), "{file}");
+        assert!(
+            !text.contains("<script")
+                && text.contains("&lt;script")
+                && text.contains(rooms[2])
+                && !text.contains("'=1+1"),
+            "{file}"
+        );
     }
 }
 
@@ -50,15 +70,24 @@ fn degrees_give_errors_in_metres_and_answers_in_degrees() {
     let lab = Lab::new();
     let in_metres = figure(&train(&lab, office(0.0, 2), "--preset knn")["test"], "mean_2d");
     let table = edited(&office(0.0, 2), |row, cells| {
-        let degrees = |cell: &str, origin: f64, metres: f64| (origin + cell.parse::<f64>().unwrap() / metres).to_string();
+        let degrees = |cell: &str, origin: f64, metres: f64| {
+            (origin + cell.parse::<f64>().unwrap() / metres).to_string()
+        };
         (cells[10], cells[11]) = match row {
             0 => ("Longitude".into(), "Latitude".into()),
             _ => (degrees(&cells[10], 10.0, 55_800.0), degrees(&cells[11], 60.0, 111_412.0)),
         };
     });
     let in_degrees = figure(&train(&lab, table, "--preset knn")["test"], "mean_2d");
-    assert!(in_metres > 0.5 && (in_degrees - in_metres).abs() < 0.01, "{in_degrees} and {in_metres}");
-    assert!(numbers(&lab.csv("run/predictions.csv"), "y").iter().all(|latitude| (60.0..60.001).contains(latitude)));
+    assert!(
+        in_metres > 0.5 && (in_degrees - in_metres).abs() < 0.01,
+        "{in_degrees} and {in_metres}"
+    );
+    assert!(
+        numbers(&lab.csv("run/predictions.csv"), "y")
+            .iter()
+            .all(|latitude| (60.0..60.001).contains(latitude))
+    );
 }
 
 #[test]
@@ -67,7 +96,9 @@ fn floors_may_be_absent_or_any_text() {
     train(&lab, edited(&office(0.0, 2), |_, cells| cells.truncate(12)), "");
     assert_eq!(header(&lab), "scan,x,y,radius_90,status");
     for names in [["Ground", "Mezzanine"], ["-1", "0.5"]] {
-        let table = edited(&office(0.0, 2), |row, cells| cells[12] = if row == 0 { "floor" } else { names[(row - 1) / 40] }.into());
+        let table = edited(&office(0.0, 2), |row, cells| {
+            cells[12] = if row == 0 { "floor" } else { names[(row - 1) / 40] }.into()
+        });
         assert_eq!(train(&lab, table, "")["test"]["building_floor_pct"], 100.0);
         let printed = rows(&lab.ok("predict run a.csv"));
         assert_eq!([&printed[0]["floor"], &printed[79]["floor"]], names);
@@ -77,7 +108,9 @@ fn floors_may_be_absent_or_any_text() {
 #[test]
 fn unlabelled_scans_train_the_autoencoder() {
     let lab = Lab::new();
-    let partly = edited(&office(0.0, 4), |row, cells| cells[10..13].iter_mut().filter(|_| row % 2 == 1).for_each(String::clear));
+    let partly = edited(&office(0.0, 4), |row, cells| {
+        cells[10..13].iter_mut().filter(|_| row % 2 == 1).for_each(String::clear)
+    });
     assert!(figure(&train(&lab, partly, "")["test"], "mean_2d") < 5.0);
 
     train(&lab, edited(&office(0.0, 4), |_, cells| cells.truncate(10)), "");
@@ -92,7 +125,8 @@ fn awkward_sizes_train() {
     let lab = Lab::new();
     let three = "AP1,AP2,x,y\n-40,-80,0,0\n-60,-60,5,0\n-80,-40,10,0\n";
     assert_eq!(train(&lab, three.into(), "")["test_scans"], 1);
-    let on_a_line = edited(&office(0.0, 1), |row, cells| cells[11] = if row == 0 { "y" } else { "3" }.into());
+    let on_a_line =
+        edited(&office(0.0, 1), |row, cells| cells[11] = if row == 0 { "y" } else { "3" }.into());
     assert!(figure(&train(&lab, on_a_line, "")["test"], "mean_2d") < 4.0);
     // Three batches of 13 leave one scan of the 40 over.
     train(&lab, office(0.0, 1), "--batch-size 13 --set data.test_fraction=0");
@@ -124,5 +158,8 @@ fn more_positions_than_the_cap_are_clustered() {
     let lab = Lab::new();
     let metrics = train(&lab, office(0.0, 2), "--set head.most_places=12");
     let places = lab.json("run/model.json")["places"]["positions"].as_array().unwrap().len();
-    assert!((6..=12).contains(&places) && figure(&metrics["test"], "mean_2d") < 6.0, "{places} {metrics}");
+    assert!(
+        (6..=12).contains(&places) && figure(&metrics["test"], "mean_2d") < 6.0,
+        "{places} {metrics}"
+    );
 }

@@ -20,12 +20,22 @@ fn the_demo_is_learnt_and_labelled_simulated() {
     assert!(figure(&metrics["test"], "building_floor_pct") > 97.0);
     assert!(figure(&metrics["baseline"], "mean_2d") < 4.0);
     for plot in ["loss", "error_cdf", "positions", "confusion", "latent", "reconstructions"] {
-        assert!(lab.read(&format!("runs/demo-1/{plot}.svg")).contains("demo (simulated)"), "{plot}");
-        assert!(std::fs::read(lab.path(&format!("runs/demo-1/{plot}.png"))).unwrap().starts_with(b"\x89PNG"));
+        assert!(
+            lab.read(&format!("runs/demo-1/{plot}.svg")).contains("demo (simulated)"),
+            "{plot}"
+        );
+        assert!(
+            std::fs::read(lab.path(&format!("runs/demo-1/{plot}.png")))
+                .unwrap()
+                .starts_with(b"\x89PNG")
+        );
     }
     assert!(!lab.path("runs/demo-1/checkpoint.safetensors").exists());
     // All 540, though validation held some out of the first fit.
-    assert_eq!(lab.json("runs/demo-1/model.json")["atlas"]["positions"].as_array().unwrap().len(), 540);
+    assert_eq!(
+        lab.json("runs/demo-1/model.json")["atlas"]["positions"].as_array().unwrap().len(),
+        540
+    );
 
     lab.ok("simulate campus");
     let again: Value = serde_json::from_str(&lab.ok("evaluate runs/demo-1 campus --json")).unwrap();
@@ -74,7 +84,9 @@ fn predict_matches_access_points_by_name_with_the_training_data_gone() {
     std::fs::remove_file(lab.path("train.csv")).unwrap();
     let printed = lab.ok("predict run test.csv");
     assert!(printed.starts_with("scan,x,y,floor,radius_90,status\n"));
-    assert!(printed.lines().zip(lab.read("run/predictions.csv").lines()).all(|(a, b)| b.starts_with(a)));
+    assert!(
+        printed.lines().zip(lab.read("run/predictions.csv").lines()).all(|(a, b)| b.starts_with(a))
+    );
 
     let changed = edited(&lab.read("test.csv"), |row, cells| {
         cells.truncate(10);
@@ -100,7 +112,8 @@ fn a_live_feed_is_answered_line_by_line_and_a_closed_pipe_ends_quietly() {
     let lab = Lab::with_survey();
     lab.train("run", "--steps 20");
     let mut child = lab.command("predict run -").stdin(Stdio::piped()).spawn().unwrap();
-    let (mut feed, mut answers) = (child.stdin.take().unwrap(), BufReader::new(child.stdout.take().unwrap()).lines());
+    let (mut feed, mut answers) =
+        (child.stdin.take().unwrap(), BufReader::new(child.stdout.take().unwrap()).lines());
     let scan = r#"{"scan": "s1", "rssi": {"02:00:00:00:0A:00": -40}}"#;
     writeln!(feed, "{scan}").unwrap();
     assert!(answers.nth(1).unwrap().unwrap().starts_with("s1,"));
@@ -115,9 +128,12 @@ fn a_live_feed_is_answered_line_by_line_and_a_closed_pipe_ends_quietly() {
 fn metrics_follow_their_formulas() {
     let lab = Lab::new();
     let header = "AP1,AP2,AP3,x,y,floor,building\n";
-    lab.write("train.csv", format!("{header}-40,100,100,0,0,0,A\n100,-40,100,10,0,0,A\n100,100,-40,20,6,2,B\n"));
+    lab.write(
+        "train.csv",
+        format!("{header}-40,100,100,0,0,0,A\n100,-40,100,10,0,0,A\n100,100,-40,20,6,2,B\n"),
+    );
     // Off by 5; exact but a floor out; 12 off in the wrong building; and no signal, scored at (10, 0).
-    lab.write("test.csv", format!("{header}-41,100,100,3,4,0,A\n100,-41,100,10,0,1,A\n100,100,-41,20,18,2,A\n100,100,100,10,1,0,A\n"));
+    lab.write("test.csv", format!("{header}-39,100,100,3,4,0,A\n100,-39,100,10,0,1,A\n100,100,-39,20,18,2,A\n100,100,100,10,1,0,A\n"));
     let test = &lab.train("run", "--preset nn1 --set data.validation_fraction=0")["test"];
     let expected = [
         ("mean_2d", 4.5),
@@ -175,7 +191,9 @@ fn an_earlier_run_is_never_overwritten() {
 fn a_loss_that_is_not_finite_stops_with_advice() {
     let lab = Lab::with_survey();
     for steps in [1, 50] {
-        let line = format!("train train.csv --out r{steps} {SMALL} --steps {steps} --optimizer sgd --learning-rate 1e30");
+        let line = format!(
+            "train train.csv --out r{steps} {SMALL} --steps {steps} --optimizer sgd --learning-rate 1e30"
+        );
         lab.fails(&line, 1, &["not finite", "--learning-rate"]);
     }
 }
@@ -200,7 +218,9 @@ fn early_stopping_ends_the_fit_and_shortens_the_refit() {
     let lab = Lab::with_survey();
     lab.train("run", "--steps 3000 --set train.patience=2 --set train.validations=300 --set train.schedule=constant");
     let history = lab.csv("run/history.csv");
-    let last = |phase: &str| history.iter().rfind(|row| row["phase"] == phase).unwrap()["step"].parse::<usize>().unwrap();
+    let last = |phase: &str| {
+        history.iter().rfind(|row| row["phase"] == phase).unwrap()["step"].parse::<usize>().unwrap()
+    };
     assert!(last("fit") < 3000);
     assert_eq!(last("refit"), last("fit") - 20);
 }

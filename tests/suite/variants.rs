@@ -17,14 +17,22 @@ fn load(lab: &Lab, run: &str) -> Locator {
 }
 
 fn scans(lab: &Lab, locator: &Locator, file: &str) -> Scans {
-    let survey = Dataset::load(&lab.path(file), None, &Conventions::default(), &|_| ()).unwrap().train;
-    locator.blueprint.vocabulary.scans_of(&survey)
+    let survey =
+        Dataset::load(&lab.path(file), None, &Conventions::default(), &|_| ()).unwrap().train;
+    locator.features().vocabulary.scans_of(&survey)
 }
 
 fn inputs(locator: &Locator, scans: &Scans) -> Tensor {
-    let (table, encoding) = (ScanTable::new(scans, locator.blueprint.vocabulary.len(), Device::Cpu), locator.blueprint.encoding);
-    let levels = table.levels(&table.rows());
-    encoding.input(levels.with_values(encoding.values(&levels.values))).to_dense()
+    let (table, encoding) = (
+        ScanTable::new(
+            scans,
+            locator.features().vocabulary.len(),
+            locator.features().encoding.floor,
+            Device::Cpu,
+        ),
+        locator.features().encoding,
+    );
+    encoding.input(encoding.values(&table.heights(&table.rows()))).to_dense()
 }
 
 fn rebuilt(locator: &Locator, inputs: &Tensor) -> Tensor {
@@ -41,14 +49,23 @@ fn every_preset_learns_and_survives_saving() {
     let lab = Lab::with_survey();
     for (name, _) in PRESETS {
         let length = "--steps 150 --batch-size 16 --set pretrain.steps=30 --set head.dropout=0";
-        lab.ok(&format!("train train.csv --test test.csv --out {name} --threads 1 --preset {name} {length}"));
+        lab.ok(&format!(
+            "train train.csv --test test.csv --out {name} --threads 1 --preset {name} {length}"
+        ));
         let test = &lab.json(&format!("{name}/metrics.json"))["test"];
         assert!(figure(test, "building_floor_pct") >= 90.0, "{name}: {test}");
         // The middle of the floor is 7.3 m off, and that is all that a floor classifier knows.
-        assert!(figure(test, "mean_2d") < if *name == "nowicki2017" { 9.0 } else { 5.5 }, "{name}: {test}");
+        assert!(
+            figure(test, "mean_2d") < if *name == "nowicki2017" { 9.0 } else { 5.5 },
+            "{name}: {test}"
+        );
         let saved = lab.read(&format!("{name}/predictions.csv"));
         let printed = lab.ok(&format!("predict {name} test.csv --threads 1"));
-        assert!(printed.lines().count() == 41 && printed.lines().zip(saved.lines()).all(|(a, b)| b.starts_with(a)), "{name}");
+        assert!(
+            printed.lines().count() == 41
+                && printed.lines().zip(saved.lines()).all(|(a, b)| b.starts_with(a)),
+            "{name}"
+        );
     }
 }
 
@@ -60,23 +77,28 @@ fn variants_combine() {
                --set input.scale=1 --set model.output=sigmoid --set loss.reconstruction=bce --set input.representation=exponential \
                --optimizer rmsprop --set train.clip_norm=5 --set train.schedule=cosine";
     assert!(figure(&lab.train("run", all)["test"], "mean_2d") < 5.5);
-    let mut phases: Vec<_> = lab.csv("run/history.csv").into_iter().map(|row| row["phase"].clone()).collect();
+    let mut phases: Vec<_> =
+        lab.csv("run/history.csv").into_iter().map(|row| row["phase"].clone()).collect();
     phases.dedup();
-    assert_eq!(phases[..6], ["fit layer 1", "fit layer 2", "fit layer 3", "fit layer 4", "fit", "refit layer 1"]);
+    assert_eq!(
+        phases[..6],
+        ["fit layer 1", "fit layer 2", "fit layer 3", "fit layer 4", "fit", "refit layer 1"]
+    );
 }
 
 #[test]
 fn the_linear_autoencoder_finds_the_principal_subspace() {
     let lab = Lab::with_survey();
-    let flags = "--preset linear --steps 1 --set model.encoder=3 --set pretrain.steps=2000 --set train.precision=f32";
+    let flags = "--preset linear --steps 1 --set model.encoder=3 --set pretrain.steps=4000 --set train.precision=f32";
     lab.train("run", &format!("{flags} --set data.validation_fraction=0 --learning-rate 0.03"));
     let locator = load(&lab, "run");
     let data = inputs(&locator, &scans(&lab, &locator, "train.csv"));
     let (_, singular, directions) = (&data - data.mean_dim(0, true, Kind::Float)).svd(true, true);
-    let (ours, best) = (squared(rebuilt(&locator, &data) - &data), squared(singular.narrow(0, 3, 7)));
+    let (ours, best) =
+        (squared(rebuilt(&locator, &data) - &data), squared(singular.narrow(0, 3, 7)));
     assert!((0.999 * best..1.01 * best).contains(&ours), "{ours} against {best}");
 
-    let (basis, _) = locator.autoencoder().unwrap().decoder[0].weight.tr().qr(true);
+    let (basis, ..) = locator.autoencoder().unwrap().decoder[0].weight.tr().svd(true, true);
     let cosines = backend::to_vec(&basis.tr().mm(&directions.narrow(1, 0, 3)).svd(true, false).1);
     assert!(cosines.iter().all(|&cosine| cosine > 0.99), "{cosines:?}");
 }
@@ -98,26 +120,42 @@ fn tied_layers_share_one_matrix() {
 fn sparse_codes_are_sparse() {
     let lab = Lab::with_survey();
     let activity = |name: &str, flags: &str| {
-        lab.train(name, &format!("--steps 500 --learning-rate 0.02 --set data.validation_fraction=0 {flags}"));
+        lab.train(
+            name,
+            &format!("--steps 500 --learning-rate 0.02 --set data.validation_fraction=0 {flags}"),
+        );
         let codes = rows(&lab.ok(&format!("encode {name} test.csv")));
         mean((1..=16).flat_map(|unit| numbers(&codes, &format!("z{unit}"))).map(f64::abs))
     };
     let kl = activity("kl", "--preset sparse --set loss.sparsity_weight=3");
-    assert!((kl - 0.05).abs() < 0.02 && activity("off", "--preset sparse --set loss.sparsity=none") > 4.0 * kl, "{kl}");
-    assert!(3.0 * activity("l1", "--preset plain --set loss.sparsity=l1 --set loss.sparsity_weight=0.3") < activity("plain", "--preset plain"));
+    assert!(
+        (kl - 0.05).abs() < 0.02
+            && activity("off", "--preset sparse --set loss.sparsity=none") > 4.0 * kl,
+        "{kl}"
+    );
+    assert!(
+        3.0 * activity(
+            "l1",
+            "--preset plain --set loss.sparsity=l1 --set loss.sparsity_weight=0.3"
+        ) < activity("plain", "--preset plain")
+    );
 }
 
 #[test]
 fn denoising_moves_corrupted_held_out_scans_towards_the_clean_ones() {
     let lab = Lab::with_survey();
     lab.train("run", "--preset denoising --steps 800 --learning-rate 0.01 --set data.validation_fraction=0 --set loss.reconstruction_weight=5");
-    lab.write("masked.csv", edited(&lab.read("test.csv"), |row, cells| {
-        if row > 0 {
-            (cells[row % 10], cells[(row * 3 + 1) % 10]) = ("100".into(), "100".into());
-        }
-    }));
+    lab.write(
+        "masked.csv",
+        edited(&lab.read("test.csv"), |row, cells| {
+            if row > 0 {
+                (cells[row % 10], cells[(row * 3 + 1) % 10]) = ("100".into(), "100".into());
+            }
+        }),
+    );
     let locator = load(&lab, "run");
-    let [clean, masked] = ["test.csv", "masked.csv"].map(|file| inputs(&locator, &scans(&lab, &locator, file)));
+    let [clean, masked] =
+        ["test.csv", "masked.csv"].map(|file| inputs(&locator, &scans(&lab, &locator, file)));
     let (before, after) = (squared(&masked - &clean), squared(rebuilt(&locator, &masked) - &clean));
     assert!(after < 0.6 * before, "{after} against {before}");
 
@@ -133,7 +171,8 @@ fn samples_resemble_the_data() {
     lab.write("samples.csv", lab.ok("sample run --count 300"));
     assert_ne!(lab.ok("sample run"), lab.ok("sample run --seed 2"));
     let locator = load(&lab, "run");
-    let [drawn, real] = ["samples.csv", "train.csv"].map(|file| inputs(&locator, &scans(&lab, &locator, file)));
+    let [drawn, real] =
+        ["samples.csv", "train.csv"].map(|file| inputs(&locator, &scans(&lab, &locator, file)));
     let spread = |rows: &Tensor| rows.var_dim(0, false, false).sum(Kind::Double).double_value(&[]);
     let to_nearest = Tensor::cdist(&drawn, &real, 2.0, None).amin(1, false);
     // Each is near some real scan, and together they vary as real ones do.
@@ -159,11 +198,17 @@ fn a_frozen_encoder_keeps_its_pretrained_weights() {
 #[test]
 fn images_train_through_the_same_model() {
     let lab = Lab::new();
-    let header = |words: &[u32]| words.iter().flat_map(|word| word.to_be_bytes()).collect::<Vec<u8>>();
+    let header =
+        |words: &[u32]| words.iter().flat_map(|word| word.to_be_bytes()).collect::<Vec<u8>>();
     // Class 0 is an upright bar, and class 1 a lying one.
-    let pixel = |image: usize, at: usize| if [at % 7, at / 7][image % 2] == image / 2 % 6 { 200 + (image % 50) as u8 } else { 0 };
+    let pixel = |image: usize, at: usize| {
+        if [at % 7, at / 7][image % 2] == image / 2 % 6 { 200 + (image % 50) as u8 } else { 0 }
+    };
     let pixels = (0..120).flat_map(|image| (0..42).map(move |at| pixel(image, at)));
-    lab.write("bars/train-images-idx3-ubyte", header(&[0x0803, 120, 6, 7]).into_iter().chain(pixels).collect::<Vec<_>>());
+    lab.write(
+        "bars/train-images-idx3-ubyte",
+        header(&[0x0803, 120, 6, 7]).into_iter().chain(pixels).collect::<Vec<_>>(),
+    );
     lab.write("bars/train-labels-idx1-ubyte", [header(&[0x0801, 120]), [0, 1].repeat(60)].concat());
     lab.ok(&format!("train bars --preset convolutional --steps 60 --out run {SMALL}"));
     assert_eq!(lab.json("run/metrics.json")["test"]["room_pct"], 100.0);
@@ -173,9 +218,12 @@ fn images_train_through_the_same_model() {
 #[test]
 fn a_convolution_sees_related_access_points_together() {
     let lab = Lab::new();
-    lab.write("a.csv", format!("AP1,AP2,AP3,AP4,room\n{}", "-50,100,-60,100,a\n100,-50,100,-60,b\n".repeat(10)));
+    lab.write(
+        "a.csv",
+        format!("AP1,AP2,AP3,AP4,room\n{}", "-50,100,-60,100,a\n100,-50,100,-60,b\n".repeat(10)),
+    );
     lab.ok(&format!("train a.csv --preset convolutional --steps 2 --out run {SMALL}"));
-    let order = load(&lab, "run").blueprint.vocabulary.access_points;
+    let order = load(&lab, "run").blueprint.features.vocabulary.access_points;
     let at = |name: &str| order.iter().position(|other| other == name).unwrap();
     assert_eq!([at("AP1").abs_diff(at("AP3")), at("AP2").abs_diff(at("AP4"))], [1, 1]);
 }

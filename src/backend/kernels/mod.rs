@@ -7,6 +7,7 @@ mod adam;
 mod losses;
 mod math;
 mod norm_gelu;
+mod power;
 mod sparse_linear;
 
 use std::{slice, sync::LazyLock};
@@ -16,6 +17,7 @@ use tch::{Device, Kind, Tensor, kind::Element};
 pub use adam::{AdamStep, adam};
 pub use losses::{cross_entropy, squared_error};
 pub use norm_gelu::layer_norm_gelu;
+pub use power::power;
 pub use sparse_linear::sparse_linear;
 
 use super::SparseRows;

@@ -152,8 +152,10 @@ fn read_set(set: &FileSet, guidance: Guidance, collector: &mut Collector) -> Res
     ensure!(!start.contains(&0), "this is not text; save it as CSV in UTF-8");
     let is_array = matches!(start.trim_ascii(), [b'['] | [b'[', b'{', ..]);
     ensure!(!is_array, "this is a JSON array; write one object a line, as `jq -c '.[]'` does");
+    // A comment above the records is an error, but the JSON reader's to report.
+    let is_json = first_byte == b'{' || text.fill_buf()?.starts_with(b"{\"");
     let text = source::buffered(Cursor::new(start).chain(text));
-    if first_byte == b'{' {
+    if is_json {
         if set.scans == Source::Stdin {
             collector.hand_over_each_scan();
         }

@@ -57,8 +57,9 @@ impl Row {
         (0..self.cells.len()).filter(|&column| !self.cell(column).trim_ascii().is_empty())
     }
 
+    /// Or a rule of dashes.
     fn is_blank(&self) -> bool {
-        self.filled().next().is_none()
+        self.cells.as_slice().iter().all(|&byte| byte == b'-' || byte.is_ascii_whitespace())
     }
 
     fn extent(&self) -> usize {

@@ -1,0 +1,108 @@
+//! Which access points are heard together.
+
+use serde::{Deserialize, Serialize};
+
+use crate::survey::{Scan, Scans};
+
+const SIBLING_CORRELATION: f64 = 0.9;
+/// How far a sibling's value moves towards its group's.
+pub const POOLING: f32 = 0.5;
+
+/// Groups of access points that rise and fall together, as one radio's several networks do.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Siblings {
+    /// For each input, the input that leads its group.
+    pub group_of: Vec<u32>,
+}
+
+/// Correlations between inputs, a row at a time, since the whole table could be vast.
+pub struct Correlations<'a> {
+    scans: &'a Scans,
+    columns: Vec<Vec<(u32, f32)>>,
+    means: Vec<f64>,
+    deviations: Vec<f64>,
+}
+
+impl<'a> Correlations<'a> {
+    pub fn of(scans: &'a Scans, width: usize) -> Self {
+        let columns = scans.columns(width);
+        let moment = |column: &[(u32, f32)], power| {
+            column.iter().map(|entry| f64::from(entry.1).powi(power)).sum::<f64>()
+                / scans.len() as f64
+        };
+        let means: Vec<f64> = columns.iter().map(|column| moment(column, 1)).collect();
+        let deviations = columns
+            .iter()
+            .zip(&means)
+            .map(|(column, mean)| (moment(column, 2) - mean * mean).max(1e-6).sqrt())
+            .collect();
+        Self { scans, columns, means, deviations }
+    }
+
+    pub fn with(&self, input: usize) -> Vec<f64> {
+        let mut products = vec![0.0; self.columns.len()];
+        for &(row, ours) in &self.columns[input] {
+            for (other, theirs) in self.scans.get(row as usize).readings() {
+                products[other as usize] += f64::from(ours * theirs);
+            }
+        }
+        let correlation = |(other, product): (usize, f64)| {
+            (product / self.scans.len() as f64 - self.means[input] * self.means[other])
+                / (self.deviations[input] * self.deviations[other])
+        };
+        products.into_iter().enumerate().map(correlation).collect()
+    }
+}
+
+impl Siblings {
+    pub fn find(scans: &Scans, width: usize, floor: f64) -> Self {
+        // Squared, so that strong readings decide and not the flicker of weak ones.
+        let strengths =
+            scans.flat().levels.iter().map(|level| (level - floor as f32).max(0.0).powi(2));
+        let strengths = scans.with_levels(strengths.collect());
+        let correlations = Correlations::of(&strengths, width);
+        let mut leaders: Vec<usize> = (0..width).collect();
+        leaders.sort_by(|&a, &b| correlations.deviations[b].total_cmp(&correlations.deviations[a]));
+
+        let mut group_of = vec![None; width];
+        for leader in leaders {
+            if group_of[leader].is_none() {
+                for (input, correlation) in correlations.with(leader).into_iter().enumerate() {
+                    if input == leader || correlation > SIBLING_CORRELATION {
+                        group_of[input].get_or_insert(leader as u32);
+                    }
+                }
+            }
+        }
+        Self { group_of: group_of.into_iter().flatten().collect() }
+    }
+
+    /// Moves each value part of the way to the mean of the siblings that were heard, which evens out
+    /// noise and fills in a missed one.
+    pub fn pooled(&self, values: &Scans) -> Scans {
+        let mut members = vec![Vec::new(); self.group_of.len()];
+        (0..).zip(&self.group_of).for_each(|(input, &group)| members[group as usize].push(input));
+        let pool = |scan: Scan| {
+            let mut heard: Vec<_> = scan
+                .readings()
+                .filter(|reading| reading.1 > 0.0)
+                .map(|(input, value)| (self.group_of[input as usize], input, value))
+                .collect();
+            heard.sort_by_key(|reading| reading.0);
+            let mut pooled = Vec::new();
+            for group in heard.chunk_by(|a, b| a.0 == b.0) {
+                let mean = group.iter().map(|reading| reading.2).sum::<f32>() / group.len() as f32;
+                let own = |input| {
+                    group.iter().find(|reading| reading.1 == input).map_or(0.0, |reading| reading.2)
+                };
+                pooled.extend(
+                    members[group[0].0 as usize]
+                        .iter()
+                        .map(|&input| (input, (1.0 - POOLING) * own(input) + POOLING * mean)),
+                );
+            }
+            pooled
+        };
+        values.iter().map(pool).collect()
+    }
+}
