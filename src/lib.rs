@@ -5,7 +5,7 @@
 //! ```text
 //! bench -> cli
 //! experiment
-//! survey -> features -> model -> train -> locate -> metrics -> run -> report, export
+//! survey -> features -> model -> train -> locate -> metrics -> run -> report -> export
 //! settings -> backend
 //! ```
 

@@ -9,7 +9,7 @@ use crate::{
     features::{Draws, Examples, Features},
     locate::{Blueprint, Calibration, Locator, Neighbours, Reference},
     model::Architecture,
-    settings::{Method, Settings},
+    settings::{Method, Model, Settings},
     survey::{Frame, Survey},
     train::{Trainer, phases},
 };
@@ -75,7 +75,10 @@ pub fn untrained(
         _ => Reference::of(survey, &features),
     };
     let architecture = (settings.method != Method::Knn).then(|| Architecture {
-        model: settings.model.clone(),
+        model: Model {
+            mirror: settings.model.mirror || settings.pairs_layers(),
+            ..settings.model.clone()
+        },
         head: settings.head.clone(),
         input_shape: features.vocabulary.shape(),
         has_decoder: settings.has_decoder(),

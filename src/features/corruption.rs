@@ -52,9 +52,9 @@ pub fn corrupt_heights(clean: &SparseRows, corruption: &Corruption, dice: &Sibli
         margin = margin.minimum(&(heights.rand_like() - uniform() * most_dropped));
     }
     if most_vanished > 0.0 {
-        // Cubed, since most days few radios are gone, and now and then many are.
+        // A high power, since most days few radios are gone, and now and then many are.
         margin = margin
-            .minimum(&(dice.roll(&clean.columns) - uniform().pow_tensor_scalar(3) * most_vanished));
+            .minimum(&(dice.roll(&clean.columns) - uniform().pow_tensor_scalar(5) * most_vanished));
     }
     corrupted.relu_() * margin.sign().relu_()
 }

@@ -62,7 +62,8 @@ impl Autoencoder {
             .transpose()?;
 
         let path = root / "decoder";
-        let decoder = match &model.decoder.0 {
+        let small = (!model.mirror).then(|| vec![code_map.sides()[1]]);
+        let decoder = match model.decoder.0.as_ref().or(small.as_ref()) {
             _ if !has_decoder => Vec::new(),
             Some(widths) => {
                 let maps = Map::then_dense(

@@ -127,8 +127,6 @@ pub fn combination(settings: &Settings) -> Result<()> {
     let in_unit_range = input.scale <= 1.0
         && input.representation != Representation::Positive
         && input.standardise == Standardise::None;
-    let is_mirrored = model.decoder.0.is_none();
-    let is_layer_wise = pretrain.mode == Pretraining::LayerWise;
 
     let refusals = [
         (model.encoder.is_empty(), "model.encoder needs at least one width, that of the code"),
@@ -163,7 +161,7 @@ pub fn combination(settings: &Settings) -> Result<()> {
             "cross-entropy reconstruction compares probabilities; set model.output=sigmoid and input.scale=1",
         ),
         (
-            !is_mirrored && (model.tied || is_layer_wise || !model.channels.is_empty()),
+            model.decoder.0.is_some() && settings.pairs_layers(),
             "tied weights, layer-wise pretraining and convolutions pair each decoder layer with an \
              encoder layer; leave model.decoder at auto",
         ),

@@ -66,6 +66,7 @@ pub struct Corruption {
 pub struct Model {
     pub encoder: Vec<i64>,
     pub decoder: Auto<Vec<i64>>,
+    pub mirror: bool,
     pub activation: Activation,
     pub code_activation: Auto<Activation>,
     pub output: Activation,
@@ -160,13 +161,20 @@ choices! {
     Sparsity { None, Kl, L1 }
     Pretraining { None, EndToEnd, LayerWise }
     Optimizer { Sgd, Adam, Adamw, Adamax, Rmsprop }
-    Schedule { Constant, Step, Cosine, OneCycle }
+    Schedule { Constant, Step, Cosine, OneCycle, Linear }
     Sampling { Scans, Positions }
     Precision { F32, Bf16 }
     Distance { Euclidean, Manhattan, Sorensen }
 }
 
 impl Settings {
+    /// Whether each decoder layer must pair with an encoder layer.
+    pub fn pairs_layers(&self) -> bool {
+        self.model.tied
+            || !self.model.channels.is_empty()
+            || self.pretrain.mode == Pretraining::LayerWise
+    }
+
     pub fn has_decoder(&self) -> bool {
         self.loss.reconstruction_weight > 0.0 || self.pretrain.mode != Pretraining::None
     }

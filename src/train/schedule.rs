@@ -4,7 +4,8 @@ use std::f64::consts::PI;
 
 use crate::settings::Schedule;
 
-/// As PyTorch's `StepLR` (a tenth after each third), `CosineAnnealingLR` and `OneCycleLR`.
+/// As PyTorch's `StepLR` (a tenth after each third), `CosineAnnealingLR` and `OneCycleLR`; or
+/// linearly up for a tenth of the steps, and then down.
 /// `step` counts from 0.
 pub fn learning_rate(schedule: Schedule, peak: f64, step: usize, steps: usize) -> f64 {
     let anneal =
@@ -14,6 +15,9 @@ pub fn learning_rate(schedule: Schedule, peak: f64, step: usize, steps: usize) -
         Schedule::Constant => peak,
         Schedule::Step => peak * 0.1_f64.powi((step / steps.div_ceil(3)) as i32),
         Schedule::Cosine => anneal(peak, 0.0, now / all),
+        Schedule::Linear => {
+            peak * ((now + 1.0) / (0.1 * all)).min((all - now) / (0.9 * all)).min(1.0)
+        }
         Schedule::OneCycle => {
             let (first, top) = (peak / 25.0, (0.3 * all - 1.0).max(0.0));
             if now < top {

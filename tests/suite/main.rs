@@ -3,6 +3,7 @@
 mod bench;
 mod catalogue;
 mod devices;
+mod docs;
 mod export;
 mod kernels;
 mod neighbours;
@@ -11,7 +12,9 @@ mod readers;
 mod readers_properties;
 mod real_data;
 mod resume;
+mod setup;
 mod slurm;
+mod stored_runs;
 mod support;
 mod surveys;
 mod train;

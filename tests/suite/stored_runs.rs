@@ -1,0 +1,75 @@
+//! A run folder from format 1 must open in every later version. Never regenerate the fixture.
+
+use std::fs;
+
+use crate::support::*;
+
+const FIXTURE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/run-v1");
+
+fn lab_with_fixture() -> Lab {
+    let lab = Lab::new();
+    for file in fs::read_dir(FIXTURE).unwrap().map(Result::unwrap) {
+        lab.write(&format!("run/{}", file.file_name().display()), fs::read(file.path()).unwrap());
+    }
+    lab
+}
+
+#[test]
+fn a_stored_run_opens_and_predicts_the_same() {
+    let lab = lab_with_fixture();
+    let (now, then) = (rows(&lab.ok("predict run run/scans.csv")), lab.csv("run/predictions.csv"));
+    assert_eq!(now.len(), then.len());
+    for column in ["x", "y", "radius_90"] {
+        assert!(
+            numbers(&now, column)
+                .iter()
+                .zip(numbers(&then, column))
+                .all(|(now, then)| (now - then).abs() < 0.01),
+            "{column}"
+        );
+    }
+    for column in ["floor", "building", "status"] {
+        assert!(now.iter().zip(&then).all(|(now, then)| now[column] == then[column]), "{column}");
+    }
+    for line in [
+        "plot run",
+        "encode run run/scans.csv",
+        "reconstruct run run/scans.csv",
+        "export run model.onnx",
+    ] {
+        lab.ok(line);
+    }
+    lab.ok("train run/scans.csv --config run/config.toml --steps 2");
+}
+
+#[test]
+fn a_newer_or_damaged_run_gets_a_clear_error() {
+    type Damage = fn(Vec<u8>) -> Vec<u8>;
+    fn replaced(bytes: Vec<u8>, from: &str, to: &str) -> Vec<u8> {
+        String::from_utf8(bytes).unwrap().replacen(from, to, 1).into()
+    }
+    let cases: [(&str, Damage, &str); 5] = [
+        (
+            "model.json",
+            |bytes| replaced(bytes, "\"format_version\":1", "\"format_version\":99"),
+            "newer",
+        ),
+        (
+            "model.json",
+            |bytes| replaced(bytes, "\"members\":2", "\"members\":1"),
+            "model.json is damaged",
+        ),
+        ("model.json", |bytes| bytes[..500].into(), "model.json is damaged"),
+        (
+            "model.safetensors",
+            |bytes| bytes[..bytes.len() - 9].into(),
+            "model.safetensors is damaged",
+        ),
+        ("model.safetensors", |bytes| [&bytes[..bytes.len() - 9], &[7; 9]].concat(), "checksum"),
+    ];
+    for (file, damage, message) in cases {
+        let (lab, file) = (lab_with_fixture(), format!("run/{file}"));
+        lab.write(&file, damage(fs::read(lab.path(&file)).unwrap()));
+        lab.fails("predict run run/scans.csv", 1, &[message]);
+    }
+}
