@@ -47,7 +47,8 @@ class Checks:
     def accuracy(self) -> str:
         runs = [self._train(self.data, "--seed", str(seed)) for seed in (1, 2, 3)]
         error, floors = (
-            statistics.mean(self._metrics(run)["test"][name] for run in runs) for name in ("mean_2d", "building_floor_pct")
+            statistics.mean(self._metrics(run)["test"][name] for run in runs)
+            for name in ("mean_2d", "building_floor_pct")
         )
         seconds = statistics.mean(self._metrics(run)["timings"]["fit_s"] for run in runs)
         found = f"mean_2d {error:.2f}, building_floor_pct {floors:.2f}, {seconds:.1f} s a fit"
@@ -60,7 +61,9 @@ class Checks:
                 run = self.tool.train(self.data, "--preset", preset, "--device", trained_on, *SHORT).folder
                 here, there = (self._predict(run, device) for device in ("cpu", self.device))
                 for a, b in zip(here, there, strict=True):
-                    expect((a["floor"], a["building"]) == (b["floor"], b["building"]), f"scan {a['scan']} changes floor")
+                    expect(
+                        (a["floor"], a["building"]) == (b["floor"], b["building"]), f"scan {a['scan']} changes floor"
+                    )
                     worst = max(worst, math.hypot(*(float(a[axis] or 0) - float(b[axis] or 0) for axis in "xy")))
         return expect(worst <= 0.01, f"positions differ between devices by at most {worst:.4f}")
 
@@ -91,7 +94,8 @@ class Checks:
         return expect(abs(a / b - 1) < 0.05, f"mean_2d {a:.3f} unbroken and {b:.3f} resumed")
 
     def memory(self) -> str:
-        flags = ["--batch-size", "1000000", "--set", "model.encoder=" + ",".join(["16384"] * 60)]
+        flags = ["--batch-size", "1000000", "--set=model.channels=1024,1024,1024", "--set=model.stride=1"]
+        flags += ["--set=model.encoder=8"]
         try:
             self._train(self.data, *flags, *SHORT)
         except RuntimeError as error:

@@ -42,7 +42,9 @@ class Finished:
 
 def measure(*command: str | Path, keep_output: bool = True) -> Finished:
     output = subprocess.PIPE if keep_output else subprocess.DEVNULL
-    done = subprocess.run([sys.executable, "-S", "-c", MEASURE, *command], stdout=output, stderr=subprocess.PIPE, text=True, check=False)
+    done = subprocess.run(
+        [sys.executable, "-S", "-c", MEASURE, *command], stdout=output, stderr=subprocess.PIPE, text=True, check=False
+    )
     notes, _, figures = done.stderr.rstrip().rpartition("\n")
     if done.returncode:
         raise RuntimeError(f"{' '.join(map(str, command))} failed:\n{notes}")
@@ -72,7 +74,16 @@ class Table:
         self.rows = [header, ("---",) * len(header)]
 
     def add(self, *cells: object) -> None:
-        self.rows.append(tuple(f"{cell:.3g}" if isinstance(cell, float) and cell < 100 else f"{cell:.0f}" if isinstance(cell, float) else str(cell) for cell in cells))
+        self.rows.append(
+            tuple(
+                f"{cell:.3g}"
+                if isinstance(cell, float) and cell < 100
+                else f"{cell:.0f}"
+                if isinstance(cell, float)
+                else str(cell)
+                for cell in cells
+            )
+        )
         print(*self.rows[-1], sep="  ", file=sys.stderr, flush=True)
 
     def markdown(self) -> str:
@@ -89,7 +100,9 @@ def step_times(
     """Time the reference workload in latentloc and each PyTorch variant, in turn. Returns the medians."""
 
     def ours(*flags: str) -> tuple[float, float]:
-        run = tool.train(data, "--preset=reference", f"--device={device}", f"--batch-size={batch}", f"--steps={steps}", *flags)
+        run = tool.train(
+            data, "--preset=reference", f"--device={device}", f"--batch-size={batch}", f"--steps={steps}", *flags
+        )
         history = csv.DictReader((run.folder / "history.csv").read_text().splitlines())
         return run.step_ms(), statistics.mean(float(row["loss"]) for row in history if int(row["step"]) > 0.8 * steps)
 
@@ -105,7 +118,9 @@ def step_times(
             trainers[name].reset()
             started = time.perf_counter()
             losses = trainers[name].fit(steps)
-            results.setdefault(name, []).append((1000 * (time.perf_counter() - started) / steps, statistics.mean(losses[int(0.8 * steps) :])))
+            results.setdefault(name, []).append(
+                (1000 * (time.perf_counter() - started) / steps, statistics.mean(losses[int(0.8 * steps) :]))
+            )
 
     medians = {name: statistics.median(ms for ms, _ in runs) for name, runs in results.items()}
     for name, runs in results.items():

@@ -157,7 +157,10 @@ def model_case(name: str, changes: dict[str, Any]) -> dict[str, Any]:
     if log_variance is not None:
         terms["kl"] = kl_divergence(Normal(code, (log_variance / 2).exp()), Normal(0, 1)).sum(1).mean()
     weights = {"classification": 1, "coordinates": 10}
-    total = sum((value * settings.get(f"loss.{term}_weight", weights.get(term)) for term, value in terms.items()), torch.zeros(()))
+    total = sum(
+        (value * settings.get(f"loss.{term}_weight", weights.get(term)) for term, value in terms.items()),
+        torch.zeros(()),
+    )
     gradients = torch.autograd.grad(total, list(network.weights.values()))
     return {
         "name": name,
@@ -175,7 +178,13 @@ def optimizer_case(rule: str, schedule: str, momentum: float, decay: float, clip
     start = torch.randn(7).round(decimals=2)
     gradients = torch.randn(steps, 7).round(decimals=2)
     weight = start.clone().requires_grad_()
-    rules = {"sgd": optim.SGD, "adam": optim.Adam, "adamw": optim.AdamW, "adamax": optim.Adamax, "rmsprop": optim.RMSprop}
+    rules = {
+        "sgd": optim.SGD,
+        "adam": optim.Adam,
+        "adamw": optim.AdamW,
+        "adamax": optim.Adamax,
+        "rmsprop": optim.RMSprop,
+    }
     options: dict[str, Any] = {"momentum": momentum} if momentum else {}
     optimizer = rules[rule]([weight], lr=rate, weight_decay=decay, **options)
     schedules: dict[str, Callable[[], lr_scheduler.LRScheduler]] = {
@@ -194,7 +203,12 @@ def optimizer_case(rule: str, schedule: str, momentum: float, decay: float, clip
         path.append(weight.detach().clone())
     train = {"optimizer": rule, "schedule": schedule, "momentum": momentum, "weight_decay": decay}
     train |= {"clip_norm": clip, "learning_rate": rate, "steps": steps}
-    return {"settings": {"train": train}, "start": dump(start), "gradients": dump(gradients), "path": dump(torch.stack(path))}
+    return {
+        "settings": {"train": train},
+        "start": dump(start),
+        "gradients": dump(gradients),
+        "path": dump(torch.stack(path)),
+    }
 
 
 def dump(tensor: Tensor) -> dict[str, Any]:

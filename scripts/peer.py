@@ -82,10 +82,15 @@ class Trainer:
     def __init__(self, survey: Survey, variant: Variant, device: str, batch: int) -> None:
         self.places, targets = np.unique(survey.where, axis=0, return_inverse=True)
         self.floor_dbm = float(survey.levels.min()) - 1
-        self.inputs, self.targets = survey.inputs(self.floor_dbm).to(device), torch.from_numpy(targets.ravel()).to(device)
+        self.inputs, self.targets = (
+            survey.inputs(self.floor_dbm).to(device),
+            torch.from_numpy(targets.ravel()).to(device),
+        )
         self.variant, self.device, self.batch = variant, device, batch
         self.network = Network(len(self.places)).to(device)
-        self.optimizer = torch.optim.AdamW(self.network.parameters(), 1e-3, fused=variant.fused or None, capturable=variant.captured)
+        self.optimizer = torch.optim.AdamW(
+            self.network.parameters(), 1e-3, fused=variant.fused or None, capturable=variant.captured
+        )
         mode = "default" if device == "cpu" else "reduce-overhead"
         self.loss: Callable[[Tensor], Tensor] = self.eager_loss
         if variant.compiled:
@@ -96,7 +101,9 @@ class Trainer:
         clean = self.inputs[rows]
         with torch.autocast(self.device, torch.bfloat16, enabled=self.variant.bf16):
             code = self.network.encoder(clean * (torch.rand_like(clean) >= MASK))
-            return F.cross_entropy(self.network.head(code), self.targets[rows]) + F.mse_loss(self.network.decoder(code), clean)
+            return F.cross_entropy(self.network.head(code), self.targets[rows]) + F.mse_loss(
+                self.network.decoder(code), clean
+            )
 
     def eager_step(self, rows: Tensor) -> Tensor:
         self.optimizer.zero_grad()
@@ -175,7 +182,13 @@ def train(train_file: str, test_file: str, out: Path, variant: str) -> None:
     plot(out, losses, errors, estimates, test.where)
 
 
-def plot(out: Path, losses: list[float], errors: NDArray[np.float64], estimates: NDArray[np.float64], truth: NDArray[np.float64]) -> None:
+def plot(
+    out: Path,
+    losses: list[float],
+    errors: NDArray[np.float64],
+    estimates: NDArray[np.float64],
+    truth: NDArray[np.float64],
+) -> None:
     from matplotlib.figure import Figure
 
     figures = {name: Figure(dpi=200) for name in ("loss", "error_cdf", "positions", "confusion")}

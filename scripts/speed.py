@@ -26,7 +26,9 @@ from harness import Finished, Latentloc, Table, measure, spread, step_times
 ROOT = Path(__file__).resolve().parent.parent
 REPEATS = 3
 VARIANTS = ["default", "plain", "linear", "tied", "denoising", "sparse", "variational", "convolutional", "stacked"]
-READ_CSV = "import sys, time, pandas; t = time.perf_counter(); pandas.read_csv(sys.argv[1]); print(time.perf_counter() - t)"
+READ_CSV = (
+    "import sys, time, pandas; t = time.perf_counter(); pandas.read_csv(sys.argv[1]); print(time.perf_counter() - t)"
+)
 
 
 class Sections:
@@ -38,7 +40,9 @@ class Sections:
         self.uji.mkdir()
         for path in (data / "uji").iterdir():
             content = path.read_bytes()
-            (self.uji / path.name.removesuffix(".gz")).write_bytes(gzip.decompress(content) if path.suffix == ".gz" else content)
+            (self.uji / path.name.removesuffix(".gz")).write_bytes(
+                gzip.decompress(content) if path.suffix == ".gz" else content
+            )
         self.train_file, self.test_file = self.uji / "trainingData.csv", self.uji / "validationData.csv"
 
     @cached_property
@@ -74,7 +78,9 @@ class Sections:
         runs |= {name: self.tool.train(self.uji, "--device=cpu", f"--preset={name}") for name in ("fast", "reference")}
         for name, run in runs.items():
             table.add(f"latentloc train, {name}", run.seconds, run.peak_mib, run.metrics()["test"]["mean_2d"])
-        trainers = {name: peer.Trainer(self._survey, variant, "cpu", 256) for name, variant in peer.variants("cpu").items()}
+        trainers = {
+            name: peer.Trainer(self._survey, variant, "cpu", 256) for name, variant in peer.variants("cpu").items()
+        }
         probes = {name: trainer.warm_up() for name, trainer in trainers.items()}
         started = time.perf_counter()
         trainers[peer.USUAL].fit(500)
@@ -84,11 +90,18 @@ class Sections:
             folder = self.tool.new_folder()
             job = measure(sys.executable, script, "train", self.train_file, self.test_file, folder, name)
             job.folder = folder
-            table.add(f"{name}, with pandas and matplotlib: reference", job.seconds, job.peak_mib, job.metrics()["mean_2d"])
+            table.add(
+                f"{name}, with pandas and matplotlib: reference", job.seconds, job.peak_mib, job.metrics()["mean_2d"]
+            )
 
         scan = self._repeated(self.test_file, 1)
-        commands: dict[str, list[str | Path]] = {"PyTorch predict, reference": [sys.executable, script, "predict", folder, scan]}
-        commands |= {f"latentloc predict, {name}": [self.tool.binary, "predict", runs[name].folder, scan] for name in ("reference", "default")}
+        commands: dict[str, list[str | Path]] = {
+            "PyTorch predict, reference": [sys.executable, script, "predict", folder, scan]
+        }
+        commands |= {
+            f"latentloc predict, {name}": [self.tool.binary, "predict", runs[name].folder, scan]
+            for name in ("reference", "default")
+        }
         for name, command in commands.items():
             starts = [measure(*command) for _ in range(REPEATS)]
             table.add(name, spread([start.seconds for start in starts]), starts[0].peak_mib, "")
@@ -101,10 +114,18 @@ class Sections:
         one_row = self._repeated(self.train_file, 1)
         start_up = statistics.median(self.tool.run("inspect", one_row).seconds for _ in range(5))
         for path in (self.train_file, self._repeated(self.train_file, 10 * len(self._survey.levels))):
-            pairs = [(self.tool.run("inspect", path), measure(sys.executable, "-c", READ_CSV, path)) for _ in range(REPEATS)]
+            pairs = [
+                (self.tool.run("inspect", path), measure(sys.executable, "-c", READ_CSV, path)) for _ in range(REPEATS)
+            ]
             ours, theirs = [a.seconds - start_up for a, _ in pairs], [float(b.output) for _, b in pairs]
             for name, seconds, run in (("latentloc", ours, pairs[0][0]), ("pandas.read_csv", theirs, pairs[0][1])):
-                table.add(path.stat().st_size / 1e6, name, spread(seconds), statistics.median(seconds) / statistics.median(ours), run.peak_mib)
+                table.add(
+                    path.stat().st_size / 1e6,
+                    name,
+                    spread(seconds),
+                    statistics.median(seconds) / statistics.median(ours),
+                    run.peak_mib,
+                )
         return table
 
     def neighbours(self) -> Table:
@@ -115,12 +136,19 @@ class Sections:
         surveys = (self._survey, peer.Survey.read_with_numpy(self.test_file))
         rows, queries = (np.ascontiguousarray(survey.inputs(-105).numpy()[:, heard]) for survey in surveys)
         for distance in ("manhattan", "euclidean"):
-            flags = ["--preset=nn1", "--set=knn.k=11", "--set=knn.representation=powed", f"--set=knn.distance={distance}"]
+            flags = [
+                "--preset=nn1",
+                "--set=knn.k=11",
+                "--set=knn.representation=powed",
+                f"--set=knn.distance={distance}",
+            ]
             ours, theirs = [], []
             for _ in range(REPEATS):
                 ours.append(self.tool.train(self.uji, "--device=cpu", *flags).metrics()["timings"]["predict_s"])
                 started = time.perf_counter()
-                NearestNeighbors(n_neighbors=11, algorithm="brute", metric=distance, n_jobs=-1).fit(rows).kneighbors(queries)
+                NearestNeighbors(n_neighbors=11, algorithm="brute", metric=distance, n_jobs=-1).fit(rows).kneighbors(
+                    queries
+                )
                 theirs.append(time.perf_counter() - started)
             for name, seconds in (("latentloc", ours), ("scikit-learn, brute force", theirs)):
                 table.add(distance, name, spread(seconds), statistics.median(seconds) / statistics.median(ours))
@@ -129,10 +157,21 @@ class Sections:
     def variants(self) -> Table:
         """Milliseconds a step with the kernels and in plain tch (`train.tuned = false`), over 150 steps."""
         table = Table("data", "preset", "tuned", "plain tch", "ratio")
-        short = ["--device=cpu", "--steps=150", "--set=pretrain.steps=50", "--set=data.validation_fraction=0", "--set=train.members=1"]
-        for data, preset in [*(("uji", preset) for preset in VARIANTS), ("lib1", "default"), ("sod-cetc331", "default")]:
+        short = [
+            "--device=cpu",
+            "--steps=150",
+            "--set=pretrain.steps=50",
+            "--set=data.validation_fraction=0",
+            "--set=train.members=1",
+        ]
+        for data, preset in [
+            *(("uji", preset) for preset in VARIANTS),
+            ("lib1", "default"),
+            ("sod-cetc331", "default"),
+        ]:
             tuned, plain = (
-                self.tool.train(self.data / data, f"--preset={preset}", *short, f"--set=train.tuned={flag}").step_ms() for flag in ("true", "false")
+                self.tool.train(self.data / data, f"--preset={preset}", *short, f"--set=train.tuned={flag}").step_ms()
+                for flag in ("true", "false")
             )
             table.add(data, preset, tuned, plain, plain / tuned)
         return table
@@ -148,12 +187,19 @@ class Sections:
         cells: dict[str, list[str]] = {}
         for data in (self._repeated(small / "train.csv", 120), self.uji, large):
             run = tool.train(data, "--device=cpu", "--steps=200")
-            variational = tool.train(data, "--device=cpu", "--steps=5", "--preset=variational", "--set=data.validation_fraction=0")
+            variational = tool.train(
+                data, "--device=cpu", "--steps=5", "--preset=variational", "--set=data.validation_fraction=0"
+            )
             plan = self.scratch / "plan.toml"
             plan.write_text(f"datasets = ['{data}']\nmethods = ['nn1', 'knn']\n")
-            lines: list[list[str | Path]] = [[name, run.folder, data] for name in ("predict", "evaluate", "encode", "reconstruct")]
+            lines: list[list[str | Path]] = [
+                [name, run.folder, data] for name in ("predict", "evaluate", "encode", "reconstruct")
+            ]
             lines += [["sample", variational.folder, "--count=1000"], ["inspect", data], ["plot", run.folder]]
-            lines += [["bench", plan, "--device=cpu", "--out", tool.new_folder()], ["export", run.folder, run.folder / "model.onnx", "--network-only"]]
+            lines += [
+                ["bench", plan, "--device=cpu", "--out", tool.new_folder()],
+                ["export", run.folder, run.folder / "model.onnx", "--network-only"],
+            ]
             for name, done in [("train", run), *((str(line[0]), tool.run(*line, keep_output=False)) for line in lines)]:
                 cells.setdefault(name, []).append(f"{done.seconds:.2f} s, {done.peak_mib:.0f} MiB")
         for name, row in cells.items():

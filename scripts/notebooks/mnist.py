@@ -40,7 +40,8 @@ train = { learning_rate = 0.01, weight_decay = 0, refit = false }
 for epochs in (1, 100):
     latentloc(f"train mnist --config tied.toml --epochs {epochs} --out tied-{epochs} --resume")
     last = pd.read_csv(f"tied-{epochs}/history.csv").iloc[-1]
-    print(f"after epoch {epochs}: validation cross-entropy {last.val_reconstruction:.1f}, {last.val_room_pct:.1f}% of digits right")
+    print(f"after epoch {epochs}: validation cross-entropy {last.val_reconstruction:.1f}")
+    print(f"{last.val_room_pct:.1f}% of validation digits are classed right")
     display(Image(f"tied-{epochs}/reconstructions.png"))
 
 # %% [markdown]

@@ -41,7 +41,12 @@ print(variants.set_index("method")[["mean_2d", "median_2d", "building_floor_pct"
 # Each gets the best of three learning rates, chosen on validation.
 
 # %%
-rates = {"sgd": [0.01, 0.03, 0.1], "rmsprop": [3e-4, 1e-3, 3e-3], "adam": [1e-3, 4e-3, 1e-2], "adamw": [1e-3, 4e-3, 1e-2]}
+rates = {
+    "sgd": [0.01, 0.03, 0.1],
+    "rmsprop": [3e-4, 1e-3, 3e-3],
+    "adam": [1e-3, 4e-3, 1e-2],
+    "adamw": [1e-3, 4e-3, 1e-2],
+}
 extras = {"sgd": "momentum = 0.9\nweight_decay = 0", "adamw": ""}
 figure, axes = plt.subplots(figsize=(6, 3.5))
 for name, grid in rates.items():
@@ -72,4 +77,6 @@ print(ablation.set_index(["dataset", "method"])[["mean_2d", "mean_2d_sd", "build
 for _, row in pd.read_csv("ablation/comparison.csv").iterrows():
     verdict = "helps" if row.high < 0 else "hurts" if row.low > 0 else "makes no clear difference"
     method = row.method.removesuffix(".toml")
-    print(f"{row.dataset}, {method}: the autoencoder {verdict}: {row.difference:+.2f} ({row.low:+.2f} to {row.high:+.2f})")
+    print(
+        f"{row.dataset}, {method}: the autoencoder {verdict}: {row.difference:+.2f} ({row.low:+.2f} to {row.high:+.2f})"
+    )

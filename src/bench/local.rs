@@ -2,8 +2,8 @@
 //! a process, and so that a crash takes down one trial only.
 
 use std::{
-    env,
     fs::File,
+    os::unix::process::CommandExt,
     process::{Child, Command, Stdio},
     sync::atomic::Ordering,
     thread,
@@ -78,7 +78,9 @@ pub fn run(
 
 fn start(trial: &Trial, device: DeviceChoice) -> Result<Child> {
     let log = File::create(trial.log())?;
-    let mut command = Command::new(env::current_exe()?);
+    // This is the running binary even after a rebuild, so all trials use the same code.
+    let mut command = Command::new("/proc/self/exe");
+    command.arg0("latentloc");
     command.args(trial.arguments(device)).stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
     process::end_with_us(&mut command)
         .spawn()

@@ -17,6 +17,7 @@ pub use plan::Plan;
 
 use crate::{
     backend::DeviceChoice, experiment::Stopped, report::text_table::TextTable, run::RunFolder,
+    survey::Dataset,
 };
 use trial::Trial;
 
@@ -44,7 +45,8 @@ pub struct Results {
     pub failures: Vec<String>,
 }
 
-pub fn run(bench: &Bench, on_event: &dyn Fn(Event)) -> Result<Results> {
+/// `datasets` are the plan's.
+pub fn run(bench: &Bench, datasets: Vec<Dataset>, on_event: &dyn Fn(Event)) -> Result<Results> {
     let note = |text: &str| on_event(Event::Note(text));
     let out = RunFolder::at(std::path::absolute(bench.out)?);
     let only_plans = |entries: fs::ReadDir| {
@@ -55,7 +57,6 @@ pub fn run(bench: &Bench, on_event: &dyn Fn(Event)) -> Result<Results> {
         "{} holds files that are not a benchmark's; choose another --out",
         bench.out.display()
     );
-    let datasets = bench.plan.load_datasets(&note)?;
     let trials = trial::expand(bench.plan, &datasets, &out)?;
     drop(datasets);
     let slots = if bench.on_slurm {

@@ -5,7 +5,7 @@ use anyhow::{Result, ensure};
 use super::{
     args::BenchArgs,
     display::{bar, note, print},
-    stop_flag,
+    signals::Signals,
 };
 use crate::{
     bench::{self, Bench, Event, Plan},
@@ -13,16 +13,18 @@ use crate::{
 };
 
 pub fn bench(args: &BenchArgs) -> Result<()> {
-    let (plan, stop, bar) = (Plan::load(&args.plan)?, stop_flag()?, bar().with_prefix("trials"));
+    let (signals, plan) = (Signals::catch()?, Plan::load(&args.plan)?);
+    let datasets = plan.load_datasets(&note)?;
+    let bar = bar().with_prefix("trials");
     let bench = Bench {
         plan: &plan,
         out: &args.out,
         on_slurm: args.slurm,
         device: args.device,
         jobs: args.jobs.map(usize::from),
-        stop: &stop,
+        stop: signals.defer(),
     };
-    let results = bench::run(&bench, &|event| match event {
+    let results = bench::run(&bench, datasets, &|event| match event {
         Event::Note(text) => bar.suspend(|| note(text)),
         Event::Progress { done, trials, running } => {
             bar.set_length(trials as u64);

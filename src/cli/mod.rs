@@ -6,18 +6,17 @@ mod args;
 mod bench;
 mod data;
 mod display;
+mod signals;
 mod train;
 
 use std::{
     io,
     panic::{self, AssertUnwindSafe},
     process::ExitCode,
-    sync::{Arc, atomic::AtomicBool},
 };
 
 use anyhow::{Result, anyhow};
 use clap::Parser;
-use signal_hook::consts::{SIGINT, SIGTERM, SIGUSR1, SIGXFSZ};
 
 use crate::{experiment::Stopped, settings::UsageError};
 use args::{Cli, Command};
@@ -81,15 +80,4 @@ fn without_panics(work: impl FnOnce() -> Result<()>) -> Result<()> {
         true => Err(anyhow!("out of memory; lower --batch-size, the layers' widths or head.most_places, or free the device")),
         false => Err(anyhow!("this is a bug in latentloc; please report it with the lines above")),
     })
-}
-
-/// A flag that the signals for "save and stop" raise.
-fn stop_flag() -> Result<Arc<AtomicBool>> {
-    let flag = Arc::new(AtomicBool::new(false));
-    for signal in [SIGINT, SIGTERM, SIGUSR1] {
-        signal_hook::flag::register(signal, flag.clone())?;
-    }
-    // With a handler, passing a file size quota is a write error like a full disk.
-    signal_hook::flag::register(SIGXFSZ, Arc::default())?;
-    Ok(flag)
 }

@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::{
     args::{SettingsArgs, TrainArgs},
     display::{TrainingDisplay, note, print},
-    stop_flag,
+    signals::Signals,
 };
 use crate::{
     backend,
@@ -22,7 +22,7 @@ const HEADLINE: [&str; 7] =
     ["mean_2d", "median_2d", "p95_2d", "mean_3d", "building_floor_pct", "room_pct", "coverage_90"];
 
 pub fn train(args: TrainArgs) -> Result<()> {
-    let stop = stop_flag()?;
+    let signals = Signals::catch()?;
     // A bare --resume takes whatever it is not told from the run itself.
     let stored = |name| {
         args.out
@@ -34,7 +34,13 @@ pub fn train(args: TrainArgs) -> Result<()> {
         Some(config) => Layers::default().file(&config)?.resolve()?,
         None => resolve(&args.settings)?,
     };
-    let data = args.data.clone().or_else(|| stored(run::DATASET)).unwrap_or(PathBuf::from("demo"));
+    let data = args
+        .data
+        .clone()
+        .or_else(|| stored(run::DATASET))
+        .or((!args.resume).then(|| PathBuf::from("demo")));
+    let data =
+        data.context("there is no run to resume in --out yet; give the first command again")?;
     let device = backend::select(args.device)?;
     let threads = backend::use_threads(args.threads.map(usize::from));
 
@@ -54,7 +60,7 @@ pub fn train(args: TrainArgs) -> Result<()> {
         out,
         resume,
         checkpoint_every,
-        stop: &stop,
+        stop: signals.defer(),
     };
     let mut display = TrainingDisplay::new();
     let (folder, summary) = experiment::run(&job, &mut |event| display.show(event))?;

@@ -9,7 +9,7 @@ use crate::{features::Features, survey::Scans};
 /// Of the powed representation in which neighbours are compared.
 pub const EXPONENT: f64 = 1.7;
 /// At this Sørensen distance to the nearest scan, head and neighbours count the same.
-pub const EVEN_DISTANCE: f64 = 0.21;
+pub const EVEN_DISTANCE: f64 = 0.18;
 pub const TRUST_STEEPNESS: i32 = 4;
 pub const LEAST_NUGGET: f64 = 1e-4;
 pub const LEAST_WEIGHT: f64 = 1e-9;

@@ -1,0 +1,187 @@
+"""Print results/README.md from the trials in target/results/. scripts/build-results runs it."""
+
+import csv
+import gzip
+import io
+import json
+import os
+import random
+import subprocess
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from statistics import geometric_mean, mean
+
+TRIALS = Path("target/results")
+# Mean 3-D error: the lower of a kNN tuned on the test split and Table I of IEEE document 10332535.
+BARS = {
+    "uji": 6.497,
+    "tampere": 7.535,
+    "tut1": 4.43,
+    "tut6": 1.743,
+    "dsi1": 3.463,
+    "lib1": 2.401,
+    "sod-cetc331": 2.370,
+    "sod-hcxy": 1.433,
+}
+
+Row = dict[str, str]
+
+
+def read(path: Path) -> list[Row]:
+    with gzip.open(path, "rt") if path.suffix == ".gz" else path.open() as file:
+        return list(csv.DictReader(file))
+
+
+def latentloc(*arguments: str | Path) -> str:
+    return subprocess.run(["target/release/latentloc", *arguments], capture_output=True, text=True, check=True).stdout
+
+
+def table(header: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
+    names = list(header)
+    return "\n".join(f"| {' | '.join(row)} |" for row in [names, ["---"] + ["---:"] * (len(names) - 1), *rows])
+
+
+def default_runs(dataset: str) -> list[Path]:
+    return sorted((TRIALS / "accuracy/trials" / dataset / "default").iterdir())
+
+
+def errors_by_method(plan: str) -> dict[str, dict[str, float]]:
+    errors: dict[str, dict[str, float]] = {}
+    for row in read(TRIALS / plan / "summary.csv"):
+        errors.setdefault(row["method"].removesuffix(".toml").replace("/", " "), {})[row["dataset"]] = float(
+            row["mean_3d"]
+        )
+    return errors
+
+
+def against_the_bar(errors: dict[str, dict[str, float]]) -> str:
+    def row(method: str, found: dict[str, float]) -> list[str]:
+        ratios = [found[name] / bar for name, bar in BARS.items()]
+        return [method, *(f"{found[name]:.2f}" for name in BARS), f"{geometric_mean(ratios):.3f}", f"{max(ratios):.3f}"]
+
+    return table(["", *BARS, "ratio", "worst"], [row(*item) for item in ({"the bar": BARS} | errors).items()])
+
+
+def accuracy() -> str:
+    def alone(run: Path) -> float:
+        return float(json.loads((run / "metrics.json").read_text())["network_alone"]["mean_3d"])
+
+    errors = errors_by_method("accuracy")
+    network = {name: mean(map(alone, default_runs(name))) for name in BARS}
+    return against_the_bar({"default": errors.pop("default"), "its network alone": network} | errors)
+
+
+def confidence() -> str:
+    def quarters(rows: list[Row]) -> float:
+        located = sorted((row for row in rows if row["radius_90"]), key=lambda row: float(row["radius_90"]))
+        errors, quarter = [float(row["error"]) for row in located], len(located) // 4
+        return mean(errors[:quarter]) / mean(errors[-quarter:])
+
+    figures: dict[str, tuple[Callable[[list[Row]], float], int]] = {
+        "within `radius_90` (%)": (lambda rows: 100 * mean(float(row["within_radius"]) for row in rows), 1),
+        "mean radius": (lambda rows: mean(float(row["radius_90"]) for row in rows if row["radius_90"]), 1),
+        "error with the smallest quarter of radii / with the largest": (quarters, 2),
+        "`unfamiliar` (%)": (flagged, 1),
+    }
+    runs = [[read(run / "predictions.csv") for run in default_runs(name)] for name in BARS]
+    rows = [
+        [name, *(f"{mean(map(figure, seeds)):.{digits}f}" for seeds in runs)]
+        for name, (figure, digits) in figures.items()
+    ]
+    return table(["", *BARS], rows)
+
+
+def flagged(rows: list[Row]) -> float:
+    return 100 * mean(row["status"] != "ok" for row in rows if row["status"] != "no-signal")
+
+
+def unfamiliar() -> str:
+    folder, uji = TRIALS / "unfamiliar", Path(os.environ["LATENTLOC_DATA"], "uji")
+    folder.mkdir(exist_ok=True)
+    train, test = (read(next(uji.glob(f"{name}Data*"))) for name in ("training", "validation"))
+
+    def saved(name: str, rows: list[Row]) -> Path:
+        with (folder / name).open("w") as file:
+            writer = csv.DictWriter(file, rows[0])
+            writer.writeheader()
+            writer.writerows(rows)
+        return folder / name
+
+    def percent(run: Path, rows: list[Row]) -> float:
+        return flagged(list(csv.DictReader(io.StringIO(latentloc("predict", run, saved("scans.csv", rows))))))
+
+    names, generator = [name for name in test[0] if name.startswith("WAP")], random.Random(0)
+    shuffled = [
+        row | dict(zip(generator.sample(names, len(names)), map(row.__getitem__, names), strict=True)) for row in test
+    ]
+    rows = [
+        [
+            "Test scans with their readings shuffled among access points",
+            f"{mean(percent(run, shuffled) for run in default_runs('uji')):.1f}",
+        ]
+    ]
+    held_out: dict[str, Callable[[Row], bool]] = {
+        "floor 2": lambda row: row["FLOOR"] == "2",
+        "building 1": lambda row: row["BUILDINGID"] == "1",
+    }
+    for name, is_held in held_out.items():
+        run, rest = folder / name.replace(" ", "-"), saved("rest.csv", [row for row in train if not is_held(row)])
+        latentloc(
+            "train",
+            rest,
+            "--out",
+            run,
+            "--resume",
+            "--device=cpu",
+            "--set=data.test_fraction=0",
+            "--set=train.members=1",
+        )
+        rows.append(
+            [f"Test scans of {name}, which training left out", f"{percent(run, list(filter(is_held, test))):.1f}"]
+        )
+    return table(["UJIIndoorLoc", "`unfamiliar` (%)"], rows)
+
+
+def main() -> None:
+    machine = subprocess.run(["scripts/describe-machine"], capture_output=True, text=True, check=True).stdout.strip()
+    print(f"""# Results
+
+Written by `scripts/build-results`, from the plans in [`plans/`](plans). Each trial ran on one thread.
+{machine}
+
+Full tables with spreads and intervals: [accuracy](accuracy/summary.md), [variants and published
+recipes](variants/summary.md), [ablation](ablation/summary.md). Timings are in [`speed/`](speed).
+
+## Accuracy
+
+`mean_3d` on each set's official test split, as a mean over seeds 1 to 5. The bar is the lower of a kNN tuned on
+the test split itself and Table I of IEEE document 10332535; it was not measured here, and was not checked
+against that paper. `ratio` is the geometric mean of error / bar, and `worst` the greatest.
+
+{accuracy()}
+
+![Error on UJIIndoorLoc](accuracy/error_cdf-uji.png)
+
+![Accuracy against training time](accuracy/accuracy_and_time.png)
+
+## The recipe's parts
+
+The same, for one network with its neighbours, and one seed, so that differences of 0.01 in `ratio` are noise.
+For the ensemble, the neighbours and the decoder, compare `default` above with `without nothing` here, that with
+`its network alone`, and that with `no-autoencoder`.
+
+{against_the_bar(errors_by_method("ablation"))}
+
+## Confidence
+
+The default model on the test splits, as a mean over the five seeds.
+
+{confidence()}
+
+The last two rows below are from one network and one seed. Scans with no signal are left out.
+
+{unfamiliar()}""")
+
+
+if __name__ == "__main__":
+    main()
