@@ -39,24 +39,34 @@ pub fn misses(
     fallback: &Spot,
 ) -> Vec<Option<Miss>> {
     let (model, given) = (atlas.kinds, truth.label_kinds());
-    // Where the model knows no floors there is one, unless rooms are all that it knows.
-    let has_storeys = model != LabelKinds { rooms: true, ..LabelKinds::default() };
-    let can_compare = |ours: bool, theirs: bool| has_storeys && (theirs || !ours);
-    let several_buildings =
-        atlas.spots.iter().any(|spot| !same_name(&spot.building, &fallback.building));
+    let has_storeys = LabelKinds { rooms: false, ..model }.overlaps(given);
+    // Floors or buildings need not be recorded where there is only one.
+    let can_compare = |part: fn(&Spot) -> &Option<Name>, ours: bool, theirs: bool| {
+        let is_one = |spots: &mut dyn Iterator<Item = &Spot>| {
+            let mut names = spots.map(part).filter(|name| name.is_some());
+            names.next().is_none_or(|first| names.all(|name| same_name(name, first)))
+        };
+        has_storeys
+            && ((ours && theirs)
+                || (is_one(&mut atlas.spots.iter())
+                    && is_one(&mut truth.labels.iter().map(|label| &label.spot))))
+    };
+    let compares_floors = can_compare(|spot| &spot.floor, model.floors, given.floors);
+    let compares_buildings = can_compare(|spot| &spot.building, model.buildings, given.buildings);
+
     let has_radii = answers.iter().any(|answer| answer.radius_90.is_some());
     let miss = |answer: &Answer, truth: &Spot| {
         let guess = if answer.status == Status::NoSignal { fallback } else { &answer.spot };
         let flat = guess.xy.zip(truth.xy).map(|(a, b)| atlas.frame.distance(a, b));
+        let floors = floors_between(&guess.floor, &truth.floor);
+        let wrong_building =
+            model.buildings && given.buildings && !same_name(&guess.building, &truth.building);
         Miss {
             flat,
-            floors: can_compare(model.floors, given.floors)
-                .then(|| floors_between(&guess.floor, &truth.floor)),
-            wrong_building: can_compare(several_buildings, given.buildings).then(|| {
-                model.buildings && given.buildings && !same_name(&guess.building, &truth.building)
-            }),
+            floors: compares_floors.then_some(floors),
+            wrong_building: compares_buildings.then_some(wrong_building),
             wrong_room: (model.rooms && truth.room.is_some())
-                .then(|| !same_name(&guess.room, &truth.room)),
+                .then(|| floors > 0.0 || wrong_building || !same_name(&guess.room, &truth.room)),
             within_radius: flat
                 .filter(|_| has_radii)
                 .map(|flat| answer.radius_90.is_some_and(|radius| flat <= radius)),

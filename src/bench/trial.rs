@@ -191,8 +191,8 @@ impl Trial {
 fn check_scorable(dataset: &Dataset, settings: &Settings) -> Result<()> {
     let parts = Parts::of(dataset, settings)?;
     let is_labelled =
-        parts.train.label_kinds().any() && parts.test.is_some_and(|test| test.label_kinds().any());
-    ensure!(is_labelled, "a benchmark needs labelled training and test scans");
+        parts.test.is_some_and(|test| test.label_kinds().overlaps(parts.train.label_kinds()));
+    ensure!(is_labelled, "a benchmark needs training and test scans with the same kind of label");
     Ok(())
 }
 

@@ -95,7 +95,7 @@ pub fn evaluate(args: &EvaluateArgs) -> Result<()> {
     vocabulary
         .columns
         .check_matches(survey.columns)
-        .and_then(|()| facts.units.apply(&mut survey))
+        .and_then(|()| facts.units.adopt(&mut survey, &args.reading.conventions()))
         .with_context(|| shown.to_string())?;
     let mut matcher = vocabulary.matcher();
     matcher.meet(&survey);

@@ -44,7 +44,7 @@ pub fn save(
         title: dataset.title(),
         sha256: data_sha256.into(),
         units: dataset.units,
-        not_heard: dataset.train.files.first().map(|file| file.not_heard),
+        not_heard: dataset.not_heard(),
         columns: dataset.description.read.columns.clone(),
     };
     ModelFile::save(folder, locator, facts)?;

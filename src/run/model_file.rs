@@ -10,7 +10,7 @@ use tch::Device;
 use super::{Checkpoint, RunFolder, tensor_file};
 use crate::{
     locate::{Blueprint, Locator},
-    survey::{Hints, NotHeard, Role, Units, address_key},
+    survey::{Hints, NotHeard, Role, Units},
 };
 
 /// Raised whenever an older latentloc would misread a run folder.
@@ -93,14 +93,10 @@ impl ModelFile {
 
 impl DataFacts {
     pub fn hints(&self, blueprint: &Blueprint) -> Hints {
-        let access_point_keys = blueprint
-            .features
-            .vocabulary
-            .access_points
-            .iter()
-            .map(|name| address_key(name))
-            .collect();
-        Hints { not_heard: self.not_heard, columns: self.columns.clone(), access_point_keys }
+        let vocabulary = &blueprint.features.vocabulary;
+        let hints =
+            Hints::new(&vocabulary.access_points, vocabulary.columns, self.not_heard, self.units);
+        Hints { columns: self.columns.clone(), ..hints }
     }
 }
 

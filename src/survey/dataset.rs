@@ -5,7 +5,7 @@ use std::path::{self, Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::{
-    Conventions, Description, Hints, Survey, Units, address_key, catalogue,
+    Conventions, Description, Hints, NotHeard, Survey, Units, catalogue,
     layout::{FileSet, Layout},
     read::{self, Collector, Consumer},
     simulate,
@@ -40,7 +40,7 @@ impl Dataset {
         on_note: &dyn Fn(&str),
     ) -> Result<Self> {
         let Located { mut description, layout } = locate(data, flags, on_note)?;
-        let (mut train, mut test, mut test_files, unused_files) = match layout {
+        let (mut train, test, mut test_files, unused_files) = match layout {
             Some(layout) => {
                 let train = read::whole(&layout.train, &description.read, &Hints::default())?;
                 (train, None, layout.test, layout.unused)
@@ -50,25 +50,34 @@ impl Dataset {
                 (train, Some(test), Vec::new(), Vec::new())
             }
         };
+        let name = description.name.clone().unwrap_or_default();
+        let units = Units::infer(&train, &description.read).with_context(|| name.clone())?;
+        units.apply(&mut train).with_context(|| name.clone())?;
+
         if let Some(path) = test_file {
             test_files = Layout::discover(path)?.test_or_all();
             description.test = vec![path::absolute(path)?];
         }
+        let mut dataset = Self { train, test, units, description, unused_files };
         if let Some(first) = test_files.first() {
-            let survey = read::whole(&test_files, &description.read, &hints(&train))?;
-            let matched = train.columns.check_matches(survey.columns);
+            let (conventions, train) = (&dataset.description.read, &dataset.train);
+            let hints = Hints::new(&train.access_points, train.columns, dataset.not_heard(), units);
+            let mut test = read::whole(&test_files, conventions, &hints)?;
+            let matched = train
+                .columns
+                .check_matches(test.columns)
+                .and_then(|()| units.adopt(&mut test, conventions));
             matched
                 .with_context(|| format!("{} does not go with the training data", first.scans))?;
-            test = Some(survey);
+            dataset.test = Some(test);
         }
+        Ok(dataset)
+    }
 
-        let name = description.name.clone().unwrap_or_default();
-        let units = Units::infer(&train, &description.read).with_context(|| name.clone())?;
-        units.apply(&mut train).with_context(|| name.clone())?;
-        if let Some(test) = &mut test {
-            units.apply(test).context("the test split")?;
-        }
-        Ok(Self { train, test, units, description, unused_files })
+    /// For [`Hints::not_heard`].
+    pub fn not_heard(&self) -> Option<NotHeard> {
+        let inferred = self.train.files.first().map(|file| file.not_heard);
+        self.description.read.not_heard.or(inferred.filter(|&found| found != NotHeard::None))
     }
 
     /// The name to show beside any figure.
@@ -118,14 +127,6 @@ pub fn stream_scans(
 fn title(description: &Description) -> String {
     let suffix = if description.simulated { " (simulated)" } else { "" };
     format!("{}{suffix}", description.name.as_deref().unwrap_or_default())
-}
-
-fn hints(train: &Survey) -> Hints {
-    Hints {
-        not_heard: train.files.first().map(|file| file.not_heard),
-        access_point_keys: train.access_points.iter().map(|name| address_key(name)).collect(),
-        ..Hints::default()
-    }
 }
 
 fn locate(data: &Path, flags: &Conventions, on_note: &dyn Fn(&str)) -> Result<Located> {

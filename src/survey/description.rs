@@ -10,6 +10,8 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize, de::IntoDeserializer};
 
+use super::{ColumnIdentity, Units, address_key};
+
 /// A dataset TOML.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -39,10 +41,13 @@ pub struct Conventions {
 /// What the training data taught us. Unlike [`Conventions`], a file may differ.
 #[derive(Clone, Debug, Default)]
 pub struct Hints {
-    /// Settles a file that is too small to speak for itself.
+    /// Settles a file that does not speak for itself. `None` only if the user said so.
     pub not_heard: Option<NotHeard>,
     pub columns: BTreeMap<String, Role>,
     pub access_point_keys: HashSet<String>,
+    pub identity: ColumnIdentity,
+    /// Picks between two pairs of coordinates.
+    pub degrees: Option<bool>,
 }
 
 /// The level that stands for "not heard", besides blanks and levels that no radio reports.
@@ -99,6 +104,24 @@ impl Description {
             *file = path.with_file_name("").join(&*file);
         }
         Ok(description)
+    }
+}
+
+impl Hints {
+    pub fn new(
+        access_points: &[String],
+        identity: ColumnIdentity,
+        not_heard: Option<NotHeard>,
+        units: Units,
+    ) -> Self {
+        let access_point_keys = access_points.iter().map(|name| address_key(name)).collect();
+        Self {
+            not_heard,
+            columns: BTreeMap::new(),
+            access_point_keys,
+            identity,
+            degrees: Some(units.degrees),
+        }
     }
 }
 

@@ -70,6 +70,10 @@ impl Inspection {
             oddities: Vec::new(),
         };
         found.oddities = found.list_oddities();
+        found.oddities.extend(in_words([(
+            scans_in_unsurveyed_rooms(dataset),
+            "test scans in unsurveyed rooms".into(),
+        )]));
         found
     }
 
@@ -90,7 +94,7 @@ impl Inspection {
             lines.push("Units  longitude and latitude in degrees; errors are in metres".into());
         }
         if let Some(height) = self.units.floor_height {
-            lines.push(format!("Floors height / {height}, rounded"));
+            lines.push(format!("Floors from heights, {height} apart"));
         }
         lines
     }
@@ -223,6 +227,18 @@ impl Overlap {
                 .count(),
         }
     }
+}
+
+fn scans_in_unsurveyed_rooms(dataset: &Dataset) -> usize {
+    let rooms = |survey: &Survey| -> Vec<String> {
+        survey
+            .labels
+            .iter()
+            .filter_map(|label| Some(label.spot.room.as_ref()?.to_lowercase()))
+            .collect()
+    };
+    let surveyed: HashSet<String> = rooms(&dataset.train).into_iter().collect();
+    dataset.test.iter().flat_map(rooms).filter(|room| !surveyed.contains(room)).count()
 }
 
 fn in_words(counts: impl IntoIterator<Item = (usize, String)>) -> Vec<String> {

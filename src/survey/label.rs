@@ -75,6 +75,13 @@ impl LabelKinds {
         self != Self::default()
     }
 
+    pub fn overlaps(self, other: Self) -> bool {
+        (self.coordinates && other.coordinates)
+            || (self.floors && other.floors)
+            || (self.buildings && other.buildings)
+            || (self.rooms && other.rooms)
+    }
+
     /// Whether a spot can be learnt from. With coordinates, a room is optional: corridors have none.
     pub fn is_complete(self, spot: &Spot) -> bool {
         self.any()

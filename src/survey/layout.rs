@@ -72,7 +72,14 @@ impl FileSet {
         });
         let folder = scans.path().parent().and_then(Path::file_name);
         let month = folder.and_then(|name| name.to_str()?.parse().ok());
-        let companions: Vec<_> = companions.collect();
+        let mut companions: Vec<_> = companions.collect();
+        // Without those, a file of devices or dates beside it is a coincidence.
+        if !companions
+            .iter()
+            .any(|(kind, _)| matches!(kind, Companion::Coordinates | Companion::ImageLabels))
+        {
+            companions.clear();
+        }
         Self { scans: scans.clone(), month: month.filter(|_| !companions.is_empty()), companions }
     }
 
@@ -95,8 +102,20 @@ impl FileSet {
         })
     }
 
-    /// Row-aligned files that differ only in their numbers are instalments of one survey.
+    /// Row-aligned files that differ only in their numbers are instalments of one survey, and so are
+    /// the files in a folder called train or test.
     fn series(&self) -> Option<String> {
+        let folder = self
+            .scans
+            .path()
+            .parent()?
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .to_lowercase();
+        if ["train", "training", "test", "testing"].contains(&folder.as_str()) {
+            return Some(folder);
+        }
         let name = self.scans.file_name().to_lowercase();
         let (stem, rest) = name.split_at(name.find("trn").or_else(|| name.find("tst"))?);
         let rest = rest.replace(|c: char| c.is_ascii_digit(), "");
@@ -122,9 +141,21 @@ impl Layout {
             return Ok(Self { train: vec![set], ..Self::default() });
         }
         let mut files = if is_zip { Source::entries(path)? } else { files_under(path, MAX_DEPTH)? };
+        ensure!(
+            !is_zip || files.iter().all(|file| file.file_name() != "dataset.toml"),
+            "{} holds a dataset.toml, which is not read inside an archive; unpack it",
+            path.display()
+        );
+        let archives: Vec<String> = files
+            .iter()
+            .filter(|file| bare_name(file).ends_with(".zip"))
+            .map(Source::to_string)
+            .collect();
         files.retain(looks_like_data);
         files.sort();
-        Self::sort_out(path, &files)
+        let mut layout = Self::sort_out(path, &files)?;
+        layout.unused.extend(archives);
+        Ok(layout)
     }
 
     fn sort_out(root: &Path, files: &[Source]) -> Result<Self> {
@@ -137,10 +168,14 @@ impl Layout {
             return Ok(Self { train: sets, ..Self::default() });
         }
 
-        let has_test = sets.iter().any(|set| set.side(root) == Some(Side::Test));
+        // A word in a folder that holds all the files says nothing about any of them.
+        let holds_all =
+            |folder: &&Path| sets.iter().all(|set| set.scans.path().starts_with(folder));
+        let common = sets[0].scans.path().ancestors().find(holds_all).unwrap_or(root);
+        let has_test = sets.iter().any(|set| set.side(common) == Some(Side::Test));
         let mut layout = Self::default();
         for set in sets.iter().cloned() {
-            match set.side(root) {
+            match set.side(common) {
                 Some(Side::Train) => layout.train.push(set),
                 Some(Side::Test) => layout.test.push(set),
                 // UJIIndoorLoc's test split is published under that name.
@@ -156,7 +191,7 @@ impl Layout {
         {
             let names: Vec<_> = sets.iter().take(8).map(|set| set.scans.file_name()).collect();
             bail!(
-                "cannot tell which files in {} are for training and which for testing ({}); \
+                "cannot tell which files in {} to train on and which to test on ({}); \
                  name them as `FILE --test FILE`, or in a dataset TOML",
                 root.display(),
                 names.join(", ")
@@ -174,7 +209,8 @@ impl Layout {
 fn files_under(folder: &Path, depth: usize) -> Result<Vec<Source>> {
     let is_run =
         |path: &Path| path.join("config.toml").exists() && path.join("survey.json").exists();
-    let walk = WalkDir::new(folder).min_depth(1).max_depth(depth).into_iter();
+    let walk =
+        WalkDir::new(folder).follow_links(depth > 1).min_depth(1).max_depth(depth).into_iter();
     let visible = walk.filter_entry(|entry| {
         !entry.file_name().as_encoded_bytes().starts_with(b".") && !is_run(entry.path())
     });

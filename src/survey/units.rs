@@ -7,6 +7,9 @@ use super::{Conventions, Coordinates, Survey};
 
 /// Heights closer than this are one floor, held at different heights.
 const LOWEST_STOREY_M: f64 = 2.0;
+const WIDEST_SURVEY_DEGREES: f64 = 0.5;
+/// A floor takes the heights from this share of a storey below it, since phones are held above it.
+const BELOW_FLOOR: f64 = 0.25;
 
 /// Settled on the training data, and applied to all data that a run meets.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -38,10 +41,37 @@ impl Units {
         Ok(Self { degrees, floor_height })
     }
 
-    pub fn apply(self, survey: &mut Survey) -> Result<()> {
+    /// Applies the training data's units to other labelled scans, unless those plainly have others.
+    pub fn adopt(self, survey: &mut Survey, conventions: &Conventions) -> Result<()> {
+        let is_vast =
+            bounds(survey).is_some_and(|[x, y]| (x.1 - x.0).max(y.1 - y.0) > WIDEST_SURVEY_DEGREES);
+        let degrees = match conventions.coordinates {
+            Some(coordinates) => coordinates == Coordinates::Degrees,
+            None if self.degrees => !is_vast,
+            None => in_degrees(survey).unwrap_or(false),
+        };
+        let name = |degrees| if degrees { "degrees" } else { "metres" };
+        ensure!(
+            degrees == self.degrees,
+            "its coordinates seem to be in {}, and the training data's are in {}",
+            name(degrees),
+            name(self.degrees)
+        );
+        Self {
+            floor_height: conventions
+                .floor_height
+                .filter(|&height| height > 0.0)
+                .or(self.floor_height),
+            ..self
+        }
+        .apply(survey)
+    }
+
+    pub(super) fn apply(self, survey: &mut Survey) -> Result<()> {
         for (row, label) in survey.labels.iter_mut().enumerate() {
             if let (None, Some(z), Some(height)) = (&label.spot.floor, label.z, self.floor_height) {
-                label.spot.floor = Some(((z / height).round() + 0.0).to_string().into());
+                label.spot.floor =
+                    Some(((z / height + BELOW_FLOOR).floor() + 0.0).to_string().into());
             }
             if let Some(xy) = label.spot.xy.filter(|_| self.degrees) {
                 ensure!(
@@ -104,7 +134,7 @@ fn in_degrees(survey: &Survey) -> Result<bool> {
     let Some([x, y]) = bounds(survey) else { return Ok(false) };
     let span = (x.1 - x.0).max(y.1 - y.0);
     let named = survey.files.iter().any(|file| file.names_degrees());
-    let (tiny, vast) = (span > 0.0 && span < 0.05, span > 0.5);
+    let (tiny, vast) = (span > 0.0 && span < 0.05, span > WIDEST_SURVEY_DEGREES);
     if !is_on_earth([x.0, y.0]) || !is_on_earth([x.1, y.1]) {
         // One mistyped row must not turn a survey in degrees into one in metres.
         let stray =
@@ -136,8 +166,8 @@ fn floor_height(survey: &Survey) -> Result<Option<f64>> {
     let step = heights.windows(2).map(|pair| pair[1] - pair[0]).fold(f64::MAX, f64::min);
     let storeys = || heights.iter().map(|z| (z - heights[0]) / step);
     let even = storeys().all(|storey| (storey - storey.round()).abs() < 0.05);
-    // Half way between two floors, rounding could put two heights on one.
-    let clear = ((heights[0] / step).fract().abs() - 0.5).abs() > 0.06;
+    // At the border between two floors, rounding could put two heights on one.
+    let clear = (0.06..0.94).contains(&(heights[0] / step + BELOW_FLOOR).rem_euclid(1.0));
     ensure!(
         step >= LOWEST_STOREY_M && even && clear,
         "there is no floor column, and the heights ({} to {}) do not show the floors; say \

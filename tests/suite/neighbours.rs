@@ -27,7 +27,7 @@ fn the_search_matches_brute_force_and_breaks_ties_by_row() {
                 Distance::Sorensen => sum(|a, b| (a - b).abs()) / sum(|a, b| a + b),
             }
         };
-        let found = Index::new(&sparse(&rows), 6, 0.5, distance).search(&sparse(&queries), 7);
+        let found = Index::new(sparse(&rows), 6, 0.5, distance).search(&sparse(&queries), 7);
         for (query, found) in queries.iter().zip(found) {
             let mut expected: Vec<_> =
                 rows.iter().map(|row| between(query, row)).enumerate().collect();

@@ -115,9 +115,10 @@ fn optimisers_and_schedules_take_the_same_steps() {
         let train = settings(case).train;
         let in_two = |flat: Tensor| flat.split_with_sizes([3, 4], 0);
         let optimizer = Optimizer::new(in_two(tensor(&case["start"])), train);
-        for step in 0..train.steps {
+        let steps = train.steps.0.unwrap();
+        for step in 0..steps {
             let rates = Optimizer::rates(
-                learning_rate(train.schedule, train.learning_rate, step, train.steps),
+                learning_rate(train.schedule, train.learning_rate, step, steps),
                 step,
             );
             let gradients = in_two(tensor(&case["gradients"]).get(step as i64));

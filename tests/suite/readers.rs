@@ -20,7 +20,7 @@ fn every_way_of_saying_not_heard_gives_the_same_readings() {
     let expected = counts(&lab, "a.csv");
     assert!(expected[2] < 750.0);
     for marker in
-        ["", "NA", "NaN", "0", "0.0", "-200", "-100", "-105", "-110", "127", "+100", "null"]
+        ["", "NA", "NaN", "0", "0.0", "-1", "-200", "-100", "-105", "-110", "127", "+100", "null"]
     {
         lab.write("a.csv", with_marker(marker));
         assert_eq!(counts(&lab, "a.csv"), expected, "{marker}");
@@ -90,7 +90,13 @@ fn what_cannot_be_inferred_is_asked_for_by_name() {
             "--floor-height",
             "--floor-height 3.5",
         ),
-        ("bssid,rssi,visit\naa,-50,1\nbb,-60,1\n", "--column NAME=scan", "--column visit=scan"),
+        ("bssid,rssi,visit\naa,-50,1\naa,-60,2\n", "--column NAME=scan", "--column visit=scan"),
+        ("AP1,x,y,lon,lat\n-50,1,2,8.0001,47.0001\n", "two pairs", "--column lon=x"),
+        (
+            "-60,-70,-25.5,-31.25\n-70,-60,-30.5,-33.75\n",
+            "--column 3=x",
+            "--column 3=x --column 4=y",
+        ),
     ];
     for (table, question, answer) in cases {
         lab.write("a.csv", table);
@@ -118,8 +124,13 @@ fn bad_input_is_refused_with_its_place_and_nothing_written() {
     let lab = Lab::new();
     let packed = gzipped(office(0.0, 20).as_bytes());
     let archive = zipped(&[("train.csv", b"AP1,room\n-50,a\n")]);
+    let jittered = (0..12).fold("time,bssid,rssi\n".to_owned(), |text, row| {
+        format!("{text}{},ap{row},-50\n", row.max(1))
+    });
     let wide = format!("{}\n{}\n", vec!["a"; 200_000].join(","), vec!["-50"; 200_000].join(","));
-    let cases: [(&str, &[u8], &[&str]); 19] = [
+    let cases: [(&str, &[u8], &[&str]); 21] = [
+        ("a.csv", b"AP1,AP2,room\n-50,-60,a\n-50,-60,\"b\n-51,-61,c\n", &["line 3", "quote"]),
+        ("a.csv", jittered.as_bytes(), &["nearly one each"]),
         ("a.csv", b"", &["no scans"]),
         ("a.csv", b"AP1,AP2,x,y\n", &["no scans"]),
         ("a.csv", b"AP1,AP2,x,y\r\n-50,-60,1,2\r\n\r\n-50,1,2\r\n", &["line 4", "3 cells"]),
@@ -178,4 +189,72 @@ fn inspect_counts_what_is_odd() {
             && text.contains("unsurveyed floor 2"),
         "{text}"
     );
+}
+
+#[test]
+fn look_alike_columns_do_not_change_the_layout() {
+    let lab = Lab::new();
+    let cases = [
+        ("time,AP1,AP2,ssid,rssi\n1,-60,-70,lab,-60\n2,-70,-60,lab,-61\n", [2.0, 2.0, 4.0]),
+        (
+            "scan,ssid,hardware,rssi\n1,lab,02:00:00:00:00:01,-60\n1,lab,02:00:00:00:00:02,-70\n",
+            [1.0, 2.0, 2.0],
+        ),
+        ("device,scan,bssid,rssi\na,1,AP1,-40\na,1,AP2,-70\nb,1,AP1,-45\n", [2.0, 2.0, 3.0]),
+        ("bssid,rssi\nAP1,-60\nAP2,-70\n", [1.0, 2.0, 2.0]),
+        ("0,1,2,3,4,room\n-60,-70,-71,-72,-73,a\n", [1.0, 5.0, 5.0]),
+        ("lab,guest,GT_X,GT_Y\n-60,-70,-25,-31\n", [1.0, 2.0, 2.0]),
+    ];
+    for (table, expected) in cases {
+        lab.write("a.csv", table);
+        assert_eq!(counts(&lab, "a.csv"), expected, "{table}");
+    }
+    lab.write("a.csv", "X,AP1,longitude,latitude\n1,-60,8.0001,47.0001\n2,-70,8.0002,47.0002\n");
+    assert_eq!(lab.inspect("a.csv")["train"]["files"][0]["roles"]["x"], "longitude");
+    lab.write("a.csv", "AP1,x,y,z\n-60,0,0,1.4\n-61,1,0,1.6\n-70,0,0,4.4\n-71,1,0,4.6\n");
+    assert_eq!(
+        lab.inspect("a.csv --floor-height 3")["train"]["floors"].as_array().unwrap().len(),
+        2
+    );
+}
+
+#[test]
+fn a_folder_and_its_zip_are_split_alike() {
+    let (lab, table) = (Lab::new(), office(0.0, 1));
+    let names =
+        ["testbed/train/a.csv", "testbed/train/b.csv", "testbed/test/c.csv", "testbed/pilot.csv"];
+    names.iter().for_each(|name| lab.write(name, &table));
+    lab.write("all.zip", zipped(&names.map(|name| (name, table.as_bytes()))));
+    for found in [lab.inspect("testbed"), lab.inspect("all.zip")] {
+        assert_eq!([&found["train"]["scans"], &found["test"]["scans"]], [80, 40]);
+        assert!(found["unused_files"][0].as_str().unwrap().ends_with("pilot.csv"));
+    }
+}
+
+#[test]
+fn one_scan_is_read_as_the_training_data_was() {
+    let lab = Lab::new();
+    let headerless =
+        edited(&with_marker("-95"), |row, cells| cells.truncate(if row == 0 { 0 } else { 12 }));
+    lab.write("a.csv", &headerless);
+    lab.ok("train a.csv --preset nn1 --not-heard -95 --column 11=x --column 12=y --out run");
+    let answer = |scan: &str| {
+        lab.write("scan.csv", scan);
+        lab.ok("predict run scan.csv")
+    };
+    assert_eq!(answer("-15,-95,-95,-95,-70,-95,-95,-95,-95,-95"), answer("-15,,,,-70,,,,,NA"));
+    assert!(answer(&["-95"; 10].join(",")).contains("no-signal"));
+}
+
+#[test]
+fn labels_of_another_kind_are_not_scored() {
+    let lab = Lab::new();
+    lab.write("a.csv", edited(&office(0.0, 2), |_, cells| cells.truncate(12)));
+    lab.ok("train a.csv --preset nn1 --out run");
+    lab.write("floors.csv", office(0.0, 1));
+    assert!(!lab.ok("evaluate run floors.csv").contains("floor_pct"));
+    lab.write("rooms.csv", "02:00:00:00:0a:00,room\n-50,hall\n");
+    lab.fails("evaluate run rooms.csv", 1, &["no labels that this model predicts"]);
+    lab.write("degrees.csv", "02:00:00:00:0a:00,lon,lat\n-50,8.0001,47.0001\n");
+    lab.fails("evaluate run degrees.csv", 1, &["degrees", "metres"]);
 }

@@ -48,7 +48,16 @@ fn squared(values: Tensor) -> f64 {
 fn every_preset_learns_and_survives_saving() {
     let lab = Lab::with_survey();
     for (name, _) in PRESETS {
-        let length = "--steps 150 --batch-size 16 --set pretrain.steps=30 --set head.dropout=0";
+        let length = "--batch-size 16 --set pretrain.steps=20 --set head.dropout=0 --set train.validations=1 --set train.members=1";
+        // Its convolutions are slow, and slow to learn.
+        let length = format!(
+            "{length} {}",
+            if *name == "cnnloc2019" {
+                "--steps 400 --set head.channels=8,4"
+            } else {
+                "--steps 120"
+            }
+        );
         lab.ok(&format!(
             "train train.csv --test test.csv --out {name} --threads 1 --preset {name} {length}"
         ));

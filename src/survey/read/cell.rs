@@ -119,6 +119,12 @@ impl LabelCells {
         };
         // 1, 01 and 1.0 are the same floor.
         let number = || decimal.parse(text).ok().flatten();
+        // pandas writes room 101 as 101.0 once a column has a blank. But room 1.10 is not 1.1.
+        let whole = text
+            .strip_suffix(".0")
+            .or(text.strip_suffix(",0"))
+            .filter(|_| number().is_some())
+            .unwrap_or(text);
         let label = &mut self.label;
         match role {
             Role::X => self.xy[0] = coordinate()?,
@@ -128,14 +134,8 @@ impl LabelCells {
                 label.spot.floor =
                     Some(names.name(&number().map_or(text.into(), |n| n.to_string())));
             }
-            Role::Building => {
-                let whole = text
-                    .strip_suffix(".0")
-                    .or(text.strip_suffix(",0"))
-                    .filter(|_| number().is_some());
-                label.spot.building = Some(names.name(whole.unwrap_or(text)));
-            }
-            Role::Room => label.spot.room = Some(names.name(text)),
+            Role::Building => label.spot.building = Some(names.name(whole)),
+            Role::Room => label.spot.room = Some(names.name(whole)),
             Role::Device => label.device = Some(names.name(text)),
             Role::User => label.user = Some(names.name(text)),
             Role::Time => label.time = Some(text.into()),

@@ -7,29 +7,16 @@ use anyhow::{Context, Result, bail, ensure};
 use super::{
     Collector, FileNotes, Guidance,
     cell::{self, LabelCells, quoted},
-    levels::is_out_of_range,
+    content::{Content, content, level_like},
     roles,
     table::{Row, Table},
 };
-use crate::survey::{Role, address::names_an_access_point, address_key};
-
-/// Readings above this are rare, so a column of them is something else.
-const TYPICAL_CEILING_DBM: f32 = -20.0;
+use crate::survey::{ColumnIdentity, Role, address::names_an_access_point, address_key};
 
 #[derive(Default)]
 pub struct Columns {
     pub access_points: Vec<usize>,
     pub roles: BTreeMap<Role, usize>,
-}
-
-/// What a column's first cells look like.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Content {
-    Levels,
-    /// Only blanks and codes for not heard.
-    Silent,
-    Zeros,
-    Other,
 }
 
 impl Columns {
@@ -47,8 +34,19 @@ impl Columns {
 
     pub fn find(table: &Table, guidance: Guidance) -> Result<Self> {
         let mut columns = Self::default();
+        if table.header.is_none()
+            && guidance.conventions.columns.is_empty()
+            && guidance.hints.identity == (ColumnIdentity::Positional { count: table.width })
+        {
+            return Self::all_levels(table);
+        }
         let mut open = columns.assign_by_name(table, guidance)?;
-        if !columns.is_long() {
+        // A wide table may also say which network the phone was connected to.
+        let named =
+            open.iter().filter(|&&column| guidance.knows(&table.column_name(column))).count();
+        if columns.is_long() && named < 2 {
+            columns.prefer_mac_addresses(table, &open, guidance);
+        } else {
             columns.roles.retain(|role, column| {
                 // In a wide table, a column called "rssi" or "beacon" may be an access point.
                 let is_label = !matches!(role, Role::Address | Role::Level);
@@ -134,6 +132,7 @@ impl Columns {
                 None => open.push(column),
             }
         }
+        self.keep_one_pair(&mut guesses, names, guidance)?;
         guesses.sort_unstable();
         let has =
             |role| self.roles.contains_key(&role) || guesses.iter().any(|guess| guess.1 == role);
@@ -148,10 +147,58 @@ impl Columns {
             );
             let is_signal = level_is_signal
                 && roles::is_level(&names[column])
-                && content(table, column) != Content::Other;
+                && content(table, column) == Content::Levels;
             self.roles.entry(if is_signal { Role::Level } else { role }).or_insert(column);
         }
         Ok(open)
+    }
+
+    /// x and y must both be longitude and latitude, or both not.
+    fn keep_one_pair(
+        &self,
+        guesses: &mut Vec<(usize, Role, usize)>,
+        names: &[String],
+        guidance: Guidance,
+    ) -> Result<()> {
+        let is_axis = |role| matches!(role, Role::X | Role::Y);
+        let axes = |geographic| {
+            guesses.iter().filter(move |guess| {
+                is_axis(guess.1) && roles::is_geographic(&names[guess.2]) == geographic
+            })
+        };
+        let is_complete = |geographic| {
+            [Role::X, Role::Y].iter().all(|&role| axes(geographic).any(|guess| guess.1 == role))
+        };
+        let stated = self
+            .roles
+            .iter()
+            .find(|(role, _)| is_axis(**role))
+            .map(|(_, &column)| roles::is_geographic(&names[column]));
+        let geographic = match (stated, is_complete(true), is_complete(false)) {
+            (Some(geographic), ..) if axes(geographic).next().is_some() => geographic,
+            (None, true, true) => guidance.hints.degrees.context(
+                "there are two pairs of coordinates; say which to use, as in --column x=x or --column longitude=x",
+            )?,
+            (None, geographic, plane) if geographic || plane => geographic,
+            _ => return Ok(()),
+        };
+        guesses.retain(|guess| {
+            !is_axis(guess.1) || roles::is_geographic(&names[guess.2]) == geographic
+        });
+        Ok(())
+    }
+
+    /// Many access points share one network name.
+    fn prefer_mac_addresses(&mut self, table: &Table, open: &[usize], guidance: Guidance) {
+        let holds_addresses =
+            |&column: &usize| table.prefix().all(|row| names_an_access_point(row.peek(column)));
+        let is_stated = guidance.conventions.columns.values().any(|&role| role == Role::Address);
+        if !is_stated && table.column_name(self.roles[&Role::Address]).eq_ignore_ascii_case("ssid")
+        {
+            self.roles.extend(
+                open.iter().copied().find(holds_addresses).map(|column| (Role::Address, column)),
+            );
+        }
     }
 
     fn add_named_access_points(
@@ -161,14 +208,11 @@ impl Columns {
         open: &[usize],
         guidance: Guidance,
     ) {
-        let is_known = |&column: &usize| {
-            names_an_access_point(&names[column])
-                || guidance.hints.access_point_keys.contains(&address_key(&names[column]))
-        };
-        let (named, others): (Vec<usize>, Vec<usize>) = open
+        let (named, mut others): (Vec<usize>, Vec<usize>) = open
             .iter()
             .filter(|&&column| !names[column].is_empty())
-            .partition(|column| is_known(column));
+            .partition(|&&column| guidance.knows(&names[column]));
+        others.retain(|&column| !roles::ends_with_an_axis(&names[column]));
         // Beside a block of addresses, a stray column of negative numbers is some other sensor.
         let levels =
             others.iter().filter(|&&column| content(table, column) == Content::Levels).count();
@@ -259,43 +303,4 @@ fn stated_roles(table: &Table, guidance: Guidance) -> Result<BTreeMap<usize, Rol
         }
     }
     Ok(stated)
-}
-
-/// A column of zeros is a silent access point only where the others use zero that way.
-fn level_like(table: &Table, columns: &[usize]) -> Vec<usize> {
-    let contents: Vec<_> = columns.iter().map(|&column| (column, content(table, column))).collect();
-    let with_zeros = |column| {
-        table
-            .prefix()
-            .any(|row| table.decimal.parse_level(row.peek(column)).ok() == Some(Some(0.0)))
-    };
-    let levels = || contents.iter().filter(|(_, content)| *content == Content::Levels);
-    let zero_is_silence =
-        2 * levels().filter(|(column, _)| with_zeros(*column)).count() >= levels().count();
-    let wanted =
-        |content| content != Content::Other && (content != Content::Zeros || zero_is_silence);
-    contents.iter().filter(|(_, content)| wanted(*content)).map(|(column, _)| *column).collect()
-}
-
-fn content(table: &Table, column: usize) -> Content {
-    let [mut levels, mut zeros, mut silent, mut others] = [0_usize; 4];
-    for row in table.prefix() {
-        match table.decimal.parse_level(row.peek(column)) {
-            Ok(None | Some(100.0 | -200.0 | -999.0 | -9999.0)) => silent += 1,
-
-            Ok(Some(0.0)) => zeros += 1,
-            Ok(Some(level)) if level <= TYPICAL_CEILING_DBM && !is_out_of_range(level) => {
-                levels += 1
-            }
-            _ => others += 1,
-        }
-    }
-    // A typo must not hide an access point: the reader reports it instead.
-    let is_clean = 5 * others <= levels + silent && (levels > 0 || others == 0);
-    match (levels, zeros) {
-        _ if !is_clean => Content::Other,
-        (1.., _) => Content::Levels,
-        (0, 1..) => Content::Zeros,
-        (0, 0) => Content::Silent,
-    }
 }

@@ -12,7 +12,7 @@ use super::{
     levels::Levels,
     roles,
 };
-use crate::survey::{ColumnIdentity, Role, address::names_an_access_point, source::Input};
+use crate::survey::{ColumnIdentity, Role, source::Input};
 
 const READINGS: [&str; 11] = [
     "rssi",
@@ -153,7 +153,7 @@ impl Reader<'_> {
                 .find(|(key, _)| key.eq_ignore_ascii_case(name))
                 .map(|&(_, role)| (role, usize::MAX))
         };
-        let access_point = || names_an_access_point(name).then_some((Role::AccessPoint, 0));
+        let access_point = || self.guidance.knows(name).then_some((Role::AccessPoint, 0));
         stated
             .or_else(|| roles::role_of(name).map(|(role, rank)| (role, rank + 1)))
             .or_else(find3)

@@ -55,7 +55,23 @@ impl Levels {
         if guidance.conventions.not_heard.is_some() {
             return Ok(stated);
         }
-        let not_heard = census.not_heard(guidance.hints.not_heard)?;
+        let not_heard = match (census.not_heard(), guidance.hints.not_heard) {
+            // The user has said that this survey's zeros and hundreds are readings.
+            (Ok(NotHeard::Level(0.0 | -100.0)) | Err(_), Some(NotHeard::None)) => {
+                return Ok(stated);
+            }
+            (Ok(NotHeard::None), Some(NotHeard::Level(level)))
+                if level > WEAKEST_DBM && level != CODE =>
+            {
+                NotHeard::Level(level)
+            }
+            (Err(_), Some(NotHeard::Level(level)))
+                if !is_out_of_range(level) && census.count(level) > 0 =>
+            {
+                NotHeard::Level(level)
+            }
+            (found, _) => found?,
+        };
         let zero_is_unsettled =
             not_heard == NotHeard::None && census.blanks + census.count(0.0) == 0;
         Ok(Self { not_heard, zero_is_unsettled, ..stated })
@@ -172,7 +188,7 @@ impl Census {
         }
     }
 
-    fn not_heard(&self, hint: Option<NotHeard>) -> Result<NotHeard> {
+    fn not_heard(&self) -> Result<NotHeard> {
         let cells = self.blanks + self.total(|_| true);
         let readings = self.total(|level| !is_out_of_range(level));
         let code = self.commonest(|level| level <= WEAKEST_DBM || level == CODE);
@@ -190,31 +206,31 @@ impl Census {
         }
 
         let floor = self.commonest(|level| level > WEAKEST_DBM && level <= -90.0);
-        let mut candidates =
-            Vec::from_iter(floor.into_iter().chain(self.commonest(|level| level == 0.0)));
+        let mut candidates = Vec::from_iter(
+            floor.into_iter().chain(self.commonest(|level| level == 0.0 || level == -1.0)),
+        );
         candidates.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
         for (level, count) in candidates {
             let beside = self.commonest(|other| other != level && (other - level).abs() <= 5.0);
             let is_full_floor = self.levels[0].0 == level && count >= 10 && 5 * count >= cells;
             let stands_out = is_full_floor || count > 3 * beside.map_or(0, |(_, count)| count);
-            let is_usual_code = level == 0.0 || level <= -100.0;
+            let is_usual_code = level >= -1.0 || level <= -100.0;
             if count <= plainly_silent {
                 // The file already has a way to say "not heard", so a second would be odd.
-                let share = if level == 0.0 { 10 } else { 4 };
+                let share = if level >= -1.0 { 10 } else { 4 };
                 ensure!(
                     !(stands_out && is_usual_code && count >= 10 && share * count >= readings),
                     ambiguous(level)
                 );
-            } else if hint == Some(NotHeard::Level(level)) {
-                return Ok(NotHeard::Level(level));
             } else if stands_out && is_usual_code {
-                let fills = 20 * count >= cells && (count >= 3 || level != -100.0);
+                let fills = 20 * count >= cells && (count >= 3 || ![-1.0, -100.0].contains(&level));
                 if fills || (level == 0.0 && beside.is_none()) {
                     return Ok(NotHeard::Level(level));
                 }
                 ensure!(count < 10, ambiguous(level));
             } else {
-                ensure!(!(stands_out && cells >= 100 && 3 * count >= cells), ambiguous(level));
+                let share = if beside.is_none() { 20 } else { 3 };
+                ensure!(!(stands_out && cells >= 100 && share * count >= cells), ambiguous(level));
             }
         }
         Ok(code

@@ -7,13 +7,16 @@ use indexmap::IndexMap;
 
 use super::{
     Collector, FileNotes, Guidance,
-    cell::{self, LabelCells, quoted},
+    cell::{self, LabelCells},
     collector::check_size,
     columns::Columns,
     levels::Levels,
     table::{Row, Table},
 };
 use crate::survey::{ColumnIdentity, Label, Role, Spot};
+
+const GIVE_IDS: &str =
+    "give each scan its own id, in a column called scan or named by --column NAME=scan";
 
 struct Pending {
     label: Label,
@@ -29,7 +32,7 @@ pub fn read(
 ) -> Result<FileNotes> {
     collector.begin_file(ColumnIdentity::Named)?;
     let (address, level) = (columns.roles[&Role::Address], columns.roles[&Role::Level]);
-    let identity = identifying_columns(columns)?;
+    let identity = identifying_columns(columns);
     let key_of =
         |row: &Row| identity.iter().map(|&column| row.peek(column)).collect::<Vec<_>>().join("\0");
     let distinct =
@@ -45,11 +48,13 @@ pub fn read(
     let (mut scans, mut row, mut rows) = (IndexMap::<String, Pending>::new(), Row::default(), 0);
     while table.next(&mut row)? {
         let place = |column| table.place_of(&row, column);
-        ensure!(
-            !row.peek(identity[0]).is_empty(),
-            "{}: it is blank; every row must name its scan",
-            place(identity[0])
-        );
+        if let Some(&id) = identity.first() {
+            ensure!(
+                !row.peek(id).is_empty(),
+                "{}: it is blank; every row must name its scan",
+                place(id)
+            );
+        }
         let mut cells = LabelCells::default();
         columns.fill_label(&table, &row, &mut cells, collector)?;
         let label = cells.finish().with_context(|| format!("line {}", row.line))?;
@@ -57,11 +62,12 @@ pub fn read(
         let scan = scans.entry(key_of(&row)).or_insert_with(first);
         if scan.label.spot == Spot::default() {
             (scan.label.spot, scan.label.z) = (label.spot, label.z);
-        } else if label.spot != Spot::default() && label.spot != scan.label.spot {
+        } else if label.spot != Spot::default()
+            && (&label.spot, label.z) != (&scan.label.spot, scan.label.z)
+        {
             bail!(
-                "{}: scan {} was somewhere else on line {}; give each scan its own id",
-                place(identity[0]),
-                quoted(row.peek(identity[0])),
+                "line {}: the same scan was somewhere else on line {}; {GIVE_IDS}",
+                row.line,
                 scan.line
             );
         }
@@ -76,16 +82,22 @@ pub fn read(
             );
         } else {
             let access_point = collector.access_point(name)?;
+            let is_repeat = identity.is_empty()
+                && scan.readings.iter().any(|reading| reading.0 == access_point);
+            ensure!(
+                !is_repeat,
+                "{}: it comes again, and nothing says which readings make one scan; {GIVE_IDS}",
+                place(address)
+            );
             scan.readings.extend(heard.map(|level| (access_point, level)));
         }
         rows += 1;
         check_size(scans.len(), rows)?;
     }
     ensure!(
-        rows < 10 || scans.len() < rows,
-        "{} differs on every row, so each scan would have one reading; name the column that groups \
-         readings with --column NAME=scan",
-        quoted(&table.column_name(identity[0]))
+        rows < 10 || 5 * scans.len() < 4 * rows,
+        "grouped by their id or time, {rows} readings make {} scans, which is nearly one each; {GIVE_IDS}",
+        scans.len()
     );
 
     for scan in scans.into_values() {
@@ -97,15 +109,13 @@ pub fn read(
     Ok(levels.note_in(columns.notes(&table, "long table")))
 }
 
-/// The scan's id, or else its time together with the device and place.
-fn identifying_columns(columns: &Columns) -> Result<Vec<usize>> {
-    use Role::{Building, Device, Floor, Room, Scan, Time, X, Y};
+/// The scan's id and device; or else its time, device and place. With neither, the file is one scan.
+fn identifying_columns(columns: &Columns) -> Vec<usize> {
+    use Role::{Building, Device, Floor, Room, Scan, Time, X, Y, Z};
     let roles: &[Role] = match [Scan, Time].map(|role| columns.roles.contains_key(&role)) {
-        [true, _] => &[Scan],
-        [_, true] => &[Time, Device, X, Y, Floor, Building, Room],
-        _ => bail!(
-            "nothing in this long table says which readings make one scan; say --column NAME=scan"
-        ),
+        [true, _] => &[Scan, Device],
+        [_, true] => &[Time, Device, X, Y, Z, Floor, Building, Room],
+        _ => &[],
     };
-    Ok(roles.iter().filter_map(|role| columns.roles.get(role).copied()).collect())
+    roles.iter().filter_map(|role| columns.roles.get(role).copied()).collect()
 }

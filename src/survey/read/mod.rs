@@ -6,6 +6,7 @@ mod aligned;
 mod cell;
 mod collector;
 mod columns;
+mod content;
 mod idx;
 mod json_lines;
 mod levels;
@@ -27,6 +28,7 @@ pub use collector::{Collector, Consumer};
 
 use super::{
     Conventions, Hints, NotHeard, Role, Survey,
+    address::{address_key, names_an_access_point},
     layout::FileSet,
     source::{self, Source},
 };
@@ -57,6 +59,13 @@ struct Guidance<'a> {
     hints: &'a Hints,
 }
 
+impl Guidance<'_> {
+    /// Whether a column's name alone shows it to be an access point.
+    fn knows(self, name: &str) -> bool {
+        names_an_access_point(name) || self.hints.access_point_keys.contains(&address_key(name))
+    }
+}
+
 impl FileNotes {
     fn new(layout: &str) -> Self {
         Self {
@@ -81,7 +90,7 @@ impl FileNotes {
     }
 
     pub fn names_degrees(&self) -> bool {
-        self.roles.get(&Role::X).is_some_and(|name| roles::is_longitude(name))
+        self.roles.get(&Role::X).is_some_and(|name| roles::is_geographic(name))
     }
 }
 

@@ -3,9 +3,10 @@
 use crate::survey::Role;
 
 const LONGITUDE: [&str; 4] = ["longitude", "lon", "lng", "long"];
+const LATITUDE: [&str; 2] = ["latitude", "lat"];
 
 /// Lower case, letters and digits only. Where two columns could play a role, the earlier name wins.
-const NAMES: [(Role, &[&str]); 13] = [
+const NAMES: [(Role, &[&str]); 14] = [
     (
         Role::X,
         &[
@@ -39,10 +40,9 @@ const NAMES: [(Role, &[&str]); 13] = [
             "ncoord",
             "northing",
             "north",
-            "latitude",
-            "lat",
         ],
     ),
+    (Role::Y, &LATITUDE),
     (
         Role::Z,
         &[
@@ -129,6 +129,9 @@ const NAMES: [(Role, &[&str]); 13] = [
             "bssid",
             "mac",
             "macaddress",
+            "macaddr",
+            "apmac",
+            "apbssid",
             "address",
             "accesspoint",
             "ap",
@@ -154,8 +157,14 @@ pub fn role_of(name: &str) -> Option<(Role, usize)> {
     all.find(|(_, (_, known))| *known == name).map(|(rank, (role, _))| (role, rank))
 }
 
-pub fn is_longitude(name: &str) -> bool {
-    LONGITUDE.contains(&plain(name).as_str())
+/// Such as `GT_X`, which is no access point whatever it holds.
+pub fn ends_with_an_axis(name: &str) -> bool {
+    name.rsplit_once(['_', '-', '.', ' '])
+        .is_some_and(|(_, last)| ["x", "y", "z"].contains(&last.to_lowercase().as_str()))
+}
+
+pub fn is_geographic(name: &str) -> bool {
+    LONGITUDE.iter().chain(&LATITUDE).any(|known| *known == plain(name))
 }
 
 /// "level" is the floor in a wide table, and the signal in a long one.

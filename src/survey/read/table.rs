@@ -30,8 +30,8 @@ pub struct Row {
 
 pub struct Table {
     reader: csv::Reader<Input>,
-    /// Runs of spaces separate the cells.
-    spaced: bool,
+    /// A space stands for any run of spaces.
+    separator: u8,
     pub header: Option<Vec<String>>,
     pub header_line: u64,
     pub width: usize,
@@ -76,12 +76,14 @@ impl Row {
 
     fn is_header(&self) -> bool {
         let cells = || self.filled().map(|column| self.peek(column));
-        let counts_up = (0..).zip(cells()).all(|(index, cell)| cell.parse() == Ok(index));
+        // pandas numbers unnamed columns.
+        let counts_up =
+            (0..).zip(cells()).take_while(|(index, cell)| cell.parse() == Ok(*index)).count();
         2 * self.words() > cells().count()
             || cells().filter(|cell| roles::role_of(cell).is_some()).count() >= 2
             || (self.words() > 0
                 && !cells().any(|cell| cell.starts_with('-') || cell == "100" || cell == "0"))
-            || (counts_up && cells().count() > 5)
+            || (counts_up + self.words() == cells().count() && cells().count() > 5)
     }
 }
 
@@ -102,7 +104,7 @@ impl Table {
         let mut table = Self::new(source::buffered(Cursor::new(start).chain(text)), separator);
         table.read_prefix()?;
         table.find_header(width)?;
-        table.decimal = table.find_decimal(separator);
+        table.decimal = table.find_decimal();
         Ok(table)
     }
 
@@ -114,7 +116,7 @@ impl Table {
     fn new(text: Input, separator: u8) -> Self {
         Self {
             reader: builder(separator).buffer_capacity(64 << 10).from_reader(text),
-            spaced: separator == b' ',
+            separator,
             header: None,
             header_line: 0,
             width: 1,
@@ -148,6 +150,7 @@ impl Table {
                 None if self.read(row)? => {}
                 None => return Ok(false),
             }
+            self.check_quotes(row)?;
             let cells = row.cells.len();
             if row.is_blank() && !(self.keep_blank_rows && cells >= self.width) {
                 self.skipped_rows += 1;
@@ -164,12 +167,25 @@ impl Table {
         }
     }
 
+    /// A stray quote makes one cell of the lines after it.
+    fn check_quotes(&self, row: &Row) -> Result<()> {
+        let text = row.cells.as_slice();
+        let Some(line_end) = memchr::memchr(b'\n', text) else { return Ok(()) };
+        let separators = memchr::memchr_iter(self.separator, &text[line_end..]).count();
+        ensure!(
+            separators + 1 < self.width,
+            "line {}: a quote is not closed, and takes in the rows after it; close it or remove it",
+            row.line + u64::from(text.ends_with(b"\n"))
+        );
+        Ok(())
+    }
+
     fn read(&mut self, row: &mut Row) -> Result<bool> {
         let more = self.reader.read_byte_record(&mut row.cells)?;
         // The reader stands on the line after the row's last, whatever blank lines it passed over.
         let inner_lines = memchr::memchr_iter(b'\n', row.cells.as_slice()).count() as u64;
         row.line = self.reader.position().line().saturating_sub(1 + inner_lines).max(1);
-        if self.spaced {
+        if self.separator == b' ' {
             row.cells = row.cells.iter().filter(|cell| !cell.is_empty()).collect();
         }
         Ok(more)
@@ -214,7 +230,7 @@ impl Table {
             let mut names: Vec<String> =
                 names.collect::<Result<_>>().with_context(|| format!("line {}", row.line))?;
             // NumPy writes the header as a comment.
-            if names[0] == "#" && self.spaced {
+            if names[0] == "#" && self.separator == b' ' {
                 names.remove(0);
             } else if let Some(name) = names[0].strip_prefix("# ") {
                 names[0] = name.into();
@@ -234,11 +250,11 @@ impl Table {
         Ok(())
     }
 
-    fn find_decimal(&self, separator: u8) -> Decimal {
+    fn find_decimal(&self) -> Decimal {
         let marked =
             self.prefix().filter(|row| memchr::memchr2(b'.', b',', row.cells.as_slice()).is_some());
         let mut cells = marked.flat_map(|row| (0..row.cells.len()).map(|column| row.peek(column)));
-        let usual = if separator == b';' { Decimal::Comma } else { Decimal::Point };
+        let usual = if self.separator == b';' { Decimal::Comma } else { Decimal::Point };
         cells.find_map(Decimal::shown_by).unwrap_or(usual)
     }
 }
