@@ -146,7 +146,8 @@ def main() -> None:
     machine = subprocess.run(["scripts/describe-machine"], capture_output=True, text=True, check=True).stdout.strip()
     print(f"""# Results
 
-Written by `scripts/build-results`, from the plans in [`plans/`](plans). Each trial ran on one thread.
+Written by `scripts/build-results`, from the plans in [`plans/`](plans). Each trial ran on one thread while
+the other core was busy, so `fit_s` is only a rough guide.
 {machine}
 
 Full tables with spreads and intervals: [accuracy](accuracy/summary.md), [variants and published

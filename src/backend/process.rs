@@ -32,3 +32,10 @@ pub fn ask_to_stop(child: &Child) {
     // SAFETY: kill touches no memory.
     unsafe { libc::kill(child.id() as libc::pid_t, libc::SIGTERM) };
 }
+
+/// Skips libtorch's destructors, which unregister thousands of operators one by one.
+pub fn exit_at_once(status: u8) -> ! {
+    _ = std::io::Write::flush(&mut std::io::stdout());
+    // SAFETY: _exit touches no memory.
+    unsafe { libc::_exit(status.into()) }
+}

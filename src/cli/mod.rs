@@ -12,23 +12,26 @@ mod train;
 use std::{
     io,
     panic::{self, AssertUnwindSafe},
-    process::ExitCode,
 };
 
 use anyhow::{Result, anyhow};
 use clap::Parser;
 
-use crate::{experiment::Stopped, settings::UsageError};
+use crate::{backend, experiment::Stopped, settings::UsageError};
 use args::{Cli, Command};
 use display::note;
 
+const FAILED: u8 = 1;
 const BAD_USAGE: u8 = 2;
 const RESUME_ME: u8 = 75;
 
-pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+pub fn main() -> ! {
+    backend::process::exit_at_once(exit_status(Cli::parse()))
+}
+
+fn exit_status(cli: Cli) -> u8 {
     let Err(error) = without_panics(|| cli.command.map_or_else(about::version, run)) else {
-        return ExitCode::SUCCESS;
+        return 0;
     };
     let is_closed_pipe = |cause: &(dyn std::error::Error + 'static)| {
         cause
@@ -36,13 +39,13 @@ pub fn main() -> ExitCode {
             .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
     };
     if error.chain().any(is_closed_pipe) {
-        ExitCode::SUCCESS
+        0
     } else if let Some(stopped) = error.downcast_ref::<Stopped>() {
         note(&stopped.0);
-        RESUME_ME.into()
+        RESUME_ME
     } else {
         note(&format!("error: {error:#}"));
-        if error.is::<UsageError>() { BAD_USAGE.into() } else { ExitCode::FAILURE }
+        if error.is::<UsageError>() { BAD_USAGE } else { FAILED }
     }
 }
 

@@ -7,6 +7,7 @@ use super::{Atlas, Places};
 use crate::{backend::SparseRows, survey::Spot};
 
 const PLACES_A_TARGET: usize = 48;
+const LEAST_WEIGHT: f64 = 1e-4;
 /// Where a target's spare slots lie: too far off to get any weight.
 const NOWHERE_M: f32 = 1e12;
 
@@ -40,10 +41,9 @@ impl Targets {
         let (mut columns, mut offsets) = (Vec::new(), Vec::new());
         for (near, point) in near.iter().zip(&points) {
             columns.extend((0..slots).map(|slot| near.get(slot).map_or(0, |&place| place as i64)));
-            for axis in 0..2 {
-                let offset = |&place: &usize| {
-                    (atlas.points[places.positions[place]][axis] - point[axis]) as f32
-                };
+            for (axis, own) in point.iter().enumerate() {
+                let offset =
+                    |&place: &usize| (atlas.points[places.positions[place]][axis] - own) as f32;
                 offsets.extend((0..slots).map(|slot| near.get(slot).map_or(NOWHERE_M, offset)));
             }
         }
@@ -72,8 +72,8 @@ impl Targets {
                     (self.points.index_select(0, others) - of(&self.points)) * share.unsqueeze(2);
             }
             let distances = offsets.select(1, 0).hypot(&offsets.select(1, 1));
-            values =
-                values * (distances / -self.spread_m).softmax(1, Kind::Float).threshold_(1e-4, 0.0);
+            let shares = (distances / -self.spread_m).softmax(1, Kind::Float);
+            values = shares.threshold(LEAST_WEIGHT, 0.0) * values;
         }
         SparseRows { columns: of(&self.places), values, width: self.width }
     }

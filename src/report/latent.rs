@@ -41,7 +41,7 @@ pub fn codes(title: &str, samples: &[CodeSample]) -> Option<Figure> {
             .filter(|&row| name_of(row).filter(|name| names.contains(name)) == wanted);
         rows.map(|row| (components[0][row], components[1][row])).collect::<Vec<_>>()
     };
-    let label = |name| if by_room { format!("{name}") } else { format!("floor {name}") };
+    let label = |name: &str| if by_room { name.into() } else { format!("floor {name}") };
     let rest = dots(None);
     let rest_label = if rest.is_empty() || names.is_empty() { "" } else { "other" };
     let mut series = vec![Series::new(rest_label, colour(MOST_COLOURS), Marks::Dots(rest, 2.2))];

@@ -1,6 +1,6 @@
 //! Loss curves.
 
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 use plotters::style::RGBColor;
 
 use super::figure::{Axis, Figure, Marks, Panel, Point, Series, colour};
@@ -23,45 +23,58 @@ pub fn curves(title: &str, runs: &[(String, Vec<Record>)]) -> Option<Figure> {
 }
 
 fn panel(name: &str, runs: &[(String, Vec<Record>)]) -> Panel {
-    let (mut series, mut values, mut last_step) = (Vec::new(), Vec::new(), 1);
+    let (mut series, mut drawn) = (Vec::new(), Vec::<Point>::new());
     for (index, (run, records)) in runs.iter().enumerate() {
-        let (mut start, mut spans) = (0, Vec::new());
+        let mut spans = IndexMap::<String, [f64; 2]>::new();
         for phase in records.chunk_by(|a, b| a.phase == b.phase) {
-            let points = |name: &str| -> Vec<Point> {
-                phase
-                    .iter()
-                    .filter_map(|record| {
-                        Some(((start + record.step) as f64, *record.figures.get(name)?))
-                    })
-                    .collect()
-            };
-            let (training, validation) = (points(name), points(&format!("val_{name}")));
-            values.extend(training.iter().chain(&validation).map(|point| point.1));
-            let label = |part: &str| {
-                if runs.len() == 1 { part.to_owned() } else { format!("{run}, {part}") }
-            };
-            if !training.is_empty() {
-                series.push(Series::new(label("training"), colour(index), Marks::Line(training)));
+            let next = spans.last().map_or(0.0, |(_, span)| span[1]);
+            let span = [next, next + phase[phase.len() - 1].step as f64];
+            let start = spans.entry(without_member(&phase[0].phase)).or_insert(span)[0];
+            let parts = [
+                ("training", name.to_owned(), colour(index), Marks::Line as fn(_) -> _),
+                (
+                    "validation",
+                    format!("val_{name}"),
+                    colour(if runs.len() == 1 { 1 } else { index }),
+                    Marks::Ringed,
+                ),
+            ];
+            for (part, column, colour, marks) in parts {
+                let point = |record: &Record| {
+                    Some((start + record.step as f64, *record.figures.get(&column)?))
+                };
+                let points: Vec<Point> = phase.iter().filter_map(point).collect();
+                let label =
+                    if runs.len() == 1 { part.to_owned() } else { format!("{run}, {part}") };
+                drawn.extend(&points);
+                series.extend(
+                    (!points.is_empty()).then(|| Series::new(label, colour, marks(points))),
+                );
             }
-            if !validation.is_empty() {
-                let colour = colour(if runs.len() == 1 { 1 } else { index });
-                series.push(Series::new(label("validation"), colour, Marks::Ringed(validation)));
-            }
-            let end = start + phase[phase.len() - 1].step;
-            spans.push(([start as f64, end as f64], phase[0].phase.clone()));
-            start = end;
         }
-        last_step = last_step.max(start);
+        let reach = drawn.iter().fold(0.0, |reach, point| point.0.max(reach));
+        spans.retain(|_, span| span[0] < reach);
         if runs.len() == 1 && (2..=MOST_CAPTIONS).contains(&spans.len()) {
+            let spans = spans.into_iter().map(|(caption, span)| (span, caption)).collect();
             series.insert(0, Series::new("", CAPTION, Marks::Spans(spans)));
         }
     }
+    let x = Axis::between("step", 0.0, drawn.iter().fold(1.0, |reach, point| point.0.max(reach)));
     Panel {
         title: heading(name),
-        x: Axis::between("step", 0.0, last_step as f64),
-        y: Axis::covering_any_scale("", values),
+        x,
+        y: Axis::covering_any_scale("", drawn.iter().map(|point| point.1)),
         series,
     }
+}
+
+/// "refit 2 layer 1" becomes "refit layer 1", so that an ensemble's members are drawn together.
+fn without_member(phase: &str) -> String {
+    let words = phase
+        .split(' ')
+        .enumerate()
+        .filter(|(index, word)| *index != 1 || word.parse::<u8>().is_err());
+    words.map(|(_, word)| word).collect::<Vec<_>>().join(" ")
 }
 
 fn heading(name: &str) -> String {

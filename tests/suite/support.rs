@@ -198,7 +198,8 @@ pub fn needs(variable: &str) -> Option<PathBuf> {
     if found.is_none() {
         // Straight to the stream, since the harness hides what a passing test prints.
         let name = thread::current().name().unwrap_or_default().to_owned();
-        writeln!(std::io::stderr(), "SKIPPED {name}: {variable} is not set").unwrap();
+        let line = format!("SKIPPED {name}: {variable} is not set\n");
+        std::io::stderr().write_all(line.as_bytes()).unwrap();
     }
     found
 }

@@ -131,7 +131,7 @@ fn sparse_codes_are_sparse() {
     let activity = |name: &str, flags: &str| {
         lab.train(
             name,
-            &format!("--steps 500 --learning-rate 0.02 --set data.validation_fraction=0 {flags}"),
+            &format!("--steps 500 --batch-size 32 --learning-rate 0.05 --set data.validation_fraction=0 {flags}"),
         );
         let codes = rows(&lab.ok(&format!("encode {name} test.csv")));
         mean((1..=16).flat_map(|unit| numbers(&codes, &format!("z{unit}"))).map(f64::abs))
@@ -176,7 +176,7 @@ fn denoising_moves_corrupted_held_out_scans_towards_the_clean_ones() {
 #[test]
 fn samples_resemble_the_data() {
     let lab = Lab::with_survey();
-    lab.train("run", "--preset variational --steps 800 --learning-rate 0.01 --set data.validation_fraction=0 --set model.encoder=32,32,4 --set loss.kl_weight=0.5");
+    lab.train("run", "--preset variational --steps 800 --learning-rate 0.01 --set data.validation_fraction=0 --set model.encoder=32,32,4 --set loss.kl_weight=0.3 --set input.exponent=1");
     lab.write("samples.csv", lab.ok("sample run --count 300"));
     assert_ne!(lab.ok("sample run"), lab.ok("sample run --seed 2"));
     let locator = load(&lab, "run");
@@ -186,7 +186,8 @@ fn samples_resemble_the_data() {
     let to_nearest = Tensor::cdist(&drawn, &real, 2.0, None).amin(1, false);
     // Each is near some real scan, and together they vary as real ones do.
     assert!(squared(to_nearest) / 300.0 < 0.25 * spread(&real));
-    assert!((0.4..1.6).contains(&(spread(&drawn) / spread(&real))));
+    let ratio = spread(&drawn) / spread(&real);
+    assert!((0.4..1.6).contains(&ratio), "{ratio}");
 
     lab.train("plain", "--steps 5");
     lab.fails("sample plain", 1, &["--preset variational"]);
@@ -219,7 +220,9 @@ fn images_train_through_the_same_model() {
         header(&[0x0803, 120, 6, 7]).into_iter().chain(pixels).collect::<Vec<_>>(),
     );
     lab.write("bars/train-labels-idx1-ubyte", [header(&[0x0801, 120]), [0, 1].repeat(60)].concat());
-    lab.ok(&format!("train bars --preset convolutional --steps 60 --out run {SMALL}"));
+    lab.ok(&format!(
+        "train bars --preset convolutional --steps 200 --batch-size 32 --out run {SMALL}"
+    ));
     assert_eq!(lab.json("run/metrics.json")["test"]["room_pct"], 100.0);
     assert_eq!(load(&lab, "run").autoencoder().unwrap().encoder[0].weight.size()[2..], [5, 5]);
 }
