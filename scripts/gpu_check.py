@@ -82,7 +82,16 @@ class Checks:
     def resume(self) -> str:
         flags = ["demo", "--device", self.device, "--steps", "3000", "--set", "train.members=1"]
         unbroken, folder = self.tool.train(*flags).folder, self.tool.new_folder()
-        command = [str(self.tool.binary), "train", *flags, "--out", str(folder), "--resume", "--checkpoint-every", "0.05"]
+        command = [
+            str(self.tool.binary),
+            "train",
+            *flags,
+            "--out",
+            str(folder),
+            "--resume",
+            "--checkpoint-every",
+            "0.05",
+        ]
         with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
             checkpoint = folder / "checkpoint.safetensors"
             while process.poll() is None and not (checkpoint.exists() and checkpoint.stat().st_size > 100_000):

@@ -258,3 +258,17 @@ fn labels_of_another_kind_are_not_scored() {
     lab.write("degrees.csv", "02:00:00:00:0a:00,lon,lat\n-50,8.0001,47.0001\n");
     lab.fails("evaluate run degrees.csv", 1, &["degrees", "metres"]);
 }
+
+#[test]
+fn quoted_cells_may_hold_separators_quotes_and_line_ends() {
+    let lab = Lab::new();
+    let table = "\"AP1\",AP2,x,y,floor\n-50,\"-60\",1,2,\"up, \"\"top\"\"\nfloor\"\n\n-55,-65,3,4,5\" mark\n";
+    lab.write("a.csv", table);
+    let train = &lab.inspect("a.csv")["train"];
+    assert_eq!(
+        [&train["floors"][0]["name"], &train["floors"][1]["name"]],
+        ["floor 5\" mark", "floor up, \"top\"\nfloor"]
+    );
+    lab.write("a.csv", format!("{table}oops\n"));
+    lab.fails("inspect a.csv", 1, &["line 6"]);
+}

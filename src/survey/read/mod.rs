@@ -11,6 +11,7 @@ mod idx;
 mod json_lines;
 mod levels;
 mod long;
+mod records;
 mod roles;
 mod table;
 mod wide;

@@ -11,6 +11,7 @@ use csv::{ByteRecord, ReaderBuilder};
 use super::{
     cell::{self, Decimal},
     collector::MAX_ACCESS_POINTS,
+    records::{Cells, Records},
     roles,
 };
 use crate::survey::source::{self, Input};
@@ -24,14 +25,12 @@ const MAX_COLUMNS: usize = MAX_ACCESS_POINTS + 1000;
 
 #[derive(Default)]
 pub struct Row {
-    pub cells: ByteRecord,
+    pub cells: Cells,
     pub line: u64,
 }
 
 pub struct Table {
-    reader: csv::Reader<Input>,
-    /// A space stands for any run of spaces.
-    separator: u8,
+    records: Records,
     pub header: Option<Vec<String>>,
     pub header_line: u64,
     pub width: usize,
@@ -59,7 +58,7 @@ impl Row {
 
     /// Or a rule of dashes.
     fn is_blank(&self) -> bool {
-        self.cells.as_slice().iter().all(|&byte| byte == b'-' || byte.is_ascii_whitespace())
+        self.cells.iter().flatten().all(|&byte| byte == b'-' || byte.is_ascii_whitespace())
     }
 
     fn extent(&self) -> usize {
@@ -115,8 +114,7 @@ impl Table {
 
     fn new(text: Input, separator: u8) -> Self {
         Self {
-            reader: builder(separator).buffer_capacity(64 << 10).from_reader(text),
-            separator,
+            records: Records::new(text, separator),
             header: None,
             header_line: 0,
             width: 1,
@@ -171,24 +169,17 @@ impl Table {
     fn check_quotes(&self, row: &Row) -> Result<()> {
         let text = row.cells.as_slice();
         let Some(line_end) = memchr::memchr(b'\n', text) else { return Ok(()) };
-        let separators = memchr::memchr_iter(self.separator, &text[line_end..]).count();
+        let separators = memchr::memchr_iter(self.records.separator, &text[line_end..]).count();
         ensure!(
             separators + 1 < self.width,
             "line {}: a quote is not closed, and takes in the rows after it; close it or remove it",
-            row.line + u64::from(text.ends_with(b"\n"))
+            row.line
         );
         Ok(())
     }
 
     fn read(&mut self, row: &mut Row) -> Result<bool> {
-        let more = self.reader.read_byte_record(&mut row.cells)?;
-        // The reader stands on the line after the row's last, whatever blank lines it passed over.
-        let inner_lines = memchr::memchr_iter(b'\n', row.cells.as_slice()).count() as u64;
-        row.line = self.reader.position().line().saturating_sub(1 + inner_lines).max(1);
-        if self.separator == b' ' {
-            row.cells = row.cells.iter().filter(|cell| !cell.is_empty()).collect();
-        }
-        Ok(more)
+        Ok(self.records.read(&mut row.cells)?.map(|line| row.line = line).is_some())
     }
 
     fn read_prefix(&mut self) -> Result<()> {
@@ -205,7 +196,7 @@ impl Table {
                 "line {}: more than {MAX_COLUMNS} cells",
                 row.line
             );
-            bytes += row.cells.as_slice().len() + row.cells.len();
+            bytes += row.cells.as_slice().len();
             self.prefix.push_back(row);
         }
         Ok(())
@@ -230,7 +221,7 @@ impl Table {
             let mut names: Vec<String> =
                 names.collect::<Result<_>>().with_context(|| format!("line {}", row.line))?;
             // NumPy writes the header as a comment.
-            if names[0] == "#" && self.separator == b' ' {
+            if names[0] == "#" && self.records.separator == b' ' {
                 names.remove(0);
             } else if let Some(name) = names[0].strip_prefix("# ") {
                 names[0] = name.into();
@@ -254,21 +245,20 @@ impl Table {
         let marked =
             self.prefix().filter(|row| memchr::memchr2(b'.', b',', row.cells.as_slice()).is_some());
         let mut cells = marked.flat_map(|row| (0..row.cells.len()).map(|column| row.peek(column)));
-        let usual = if self.separator == b';' { Decimal::Comma } else { Decimal::Point };
+        let usual = if self.records.separator == b';' { Decimal::Comma } else { Decimal::Point };
         cells.find_map(Decimal::shown_by).unwrap_or(usual)
     }
-}
-
-fn builder(separator: u8) -> ReaderBuilder {
-    let mut builder = ReaderBuilder::new();
-    builder.delimiter(separator).has_headers(false).flexible(true);
-    builder
 }
 
 /// The separator, and the usual number of cells in a row.
 fn sniff(start: &[u8]) -> (u8, usize) {
     let usual_width = |separator| {
-        let rows = builder(separator).from_reader(start).into_byte_records().map_while(Result::ok);
+        let reader = ReaderBuilder::new()
+            .delimiter(separator)
+            .has_headers(false)
+            .flexible(true)
+            .from_reader(start);
+        let rows = reader.into_byte_records().map_while(Result::ok);
         let cells = |row: ByteRecord| {
             row.iter().filter(|cell| separator != b' ' || !cell.is_empty()).count()
         };
