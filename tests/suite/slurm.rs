@@ -36,7 +36,8 @@ fn slurm_gives_the_local_figures_through_a_time_limit_and_a_requeue() {
             slurm(&lab, "squeue", &["--noheader", "--format=%T", "--jobs", task]).trim()
                 == "PENDING"
         });
-        // A requeued job is otherwise held for two minutes.
+        // A requeued job is otherwise held for two minutes. A node refuses one that is back at once.
+        std::thread::sleep(std::time::Duration::from_secs(4));
         slurm(&lab, "scontrol", &["update", &format!("JobId={task}"), "StartTime=now"]);
     }
     let notes = lab.run("bench plan.toml --out 'on slurm' --slurm").succeeded().err;
