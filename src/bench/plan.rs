@@ -110,8 +110,14 @@ impl Plan {
         self.baseline.as_ref().unwrap_or(usual)
     }
 
+    pub fn methods_and_cells(&self) -> impl Iterator<Item = (&String, Cell)> {
+        self.methods
+            .iter()
+            .flat_map(|method| self.cells().into_iter().map(move |cell| (method, cell)))
+    }
+
     /// One empty cell if there is no grid.
-    pub fn cells(&self) -> Vec<Cell> {
+    fn cells(&self) -> Vec<Cell> {
         flatten(self.grid.clone()).into_iter().fold(vec![Cell::new()], |cells, (key, values)| {
             let values = values.as_array().cloned().unwrap_or_default();
             let extend = |cell: &Cell| {
@@ -196,11 +202,7 @@ impl Plan {
             cells = cells.saturating_mul(count);
         }
         ensure!(cells <= MOST_GRID_CELLS, "the grid has more than {MOST_GRID_CELLS} cells");
-        for (method, cell) in self
-            .methods
-            .iter()
-            .flat_map(|method| self.cells().into_iter().map(move |cell| (method, cell)))
-        {
+        for (method, cell) in self.methods_and_cells() {
             let settings = self
                 .layers(method, &cell)
                 .and_then(Layers::resolve)

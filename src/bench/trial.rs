@@ -11,7 +11,7 @@ use super::plan::{Cell, Plan};
 use crate::{
     backend::DeviceChoice,
     experiment::{Parts, data_hashes},
-    run::{Identity, RunFolder, write_atomically},
+    run::{CONFIG, DATASET, Identity, RunFolder, write_atomically},
     settings::{Data, Protocol, Settings, UsageError},
     survey::{Dataset, natural_order},
 };
@@ -53,11 +53,7 @@ pub fn expand(plan: &Plan, datasets: &[Dataset], out: &RunFolder) -> Result<Vec<
         };
         for (condition, limits) in conditions(plan) {
             let mut first_split: Option<Data> = None;
-            for (method, cell) in plan
-                .methods
-                .iter()
-                .flat_map(|method| plan.cells().into_iter().map(move |cell| (method, cell)))
-            {
+            for (method, cell) in plan.methods_and_cells() {
                 let layers = plan.layers(method, &cell)?.table(limits.iter().cloned().collect())?;
                 let split = Data { validation_fraction: 0.0, ..layers.clone().resolve()?.data };
                 ensure!(
@@ -131,11 +127,8 @@ impl Trial {
             return Ok(false);
         }
         fs::create_dir_all(&self.inputs)?;
-        write_atomically(
-            &self.inputs.join("config.toml"),
-            self.identity.settings.to_toml().as_bytes(),
-        )?;
-        write_atomically(&self.inputs.join("dataset.toml"), self.description.as_bytes())?;
+        write_atomically(&self.inputs.join(CONFIG), self.identity.settings.to_toml().as_bytes())?;
+        write_atomically(&self.inputs.join(DATASET), self.description.as_bytes())?;
         // A failure is read from the log, so an earlier attempt's must not be in it.
         _ = fs::rename(self.log(), self.inputs.join("earlier-log.txt"));
         Ok(true)
@@ -144,9 +137,9 @@ impl Trial {
     /// For `latentloc`.
     pub fn arguments(&self, device: DeviceChoice) -> Vec<OsString> {
         let paths = [
-            self.inputs.join("dataset.toml"),
+            self.inputs.join(DATASET),
             "--config".into(),
-            self.inputs.join("config.toml"),
+            self.inputs.join(CONFIG),
             "--out".into(),
             self.folder.path().into(),
         ];
