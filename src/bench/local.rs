@@ -53,10 +53,9 @@ pub fn run(
                 && child.try_wait()?.is_some()
             {
                 done += 1;
-                let outcome = if trial.folder.is_finished() {
-                    trial.name.clone()
-                } else {
-                    format!("FAILED {}", trial.failure())
+                let outcome = match trial.failure() {
+                    None => trial.name.clone(),
+                    Some(failure) => format!("FAILED {failure}"),
                 };
                 on_event(Event::Note(&format!("[{done}/{}] {outcome}", trials.len())));
                 *slot = None;

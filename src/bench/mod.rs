@@ -85,11 +85,7 @@ pub fn run(bench: &Bench, datasets: Vec<Dataset>, on_event: &dyn Fn(Event)) -> R
         false => local::run(bench, &slots, &waiting, on_event)?,
     }
 
-    let failures = trials
-        .iter()
-        .filter(|trial| !trial.folder.is_finished())
-        .map(Trial::failure)
-        .collect::<Vec<_>>();
+    let failures: Vec<String> = trials.iter().filter_map(Trial::failure).collect();
     let table = tables::write(bench.plan, &outcomes::gather(&trials)?, &failures, &out)?;
     Ok(Results { table, failures })
 }

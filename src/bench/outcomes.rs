@@ -56,7 +56,7 @@ fn outcome<'a>(trials: &[&'a Trial]) -> Result<Outcome<'a>> {
 
     let mut seeds = Vec::new();
     for trials in grouped(winners, |trial| trial.identity.settings.seed) {
-        if trials.iter().all(|trial| trial.folder.is_finished()) {
+        if trials.iter().all(|trial| trial.has_succeeded()) {
             let mut repeat = Repeat::default();
             for trial in &trials {
                 repeat.predictions.extend(predictions::read(&trial.folder)?);
@@ -70,7 +70,7 @@ fn outcome<'a>(trials: &[&'a Trial]) -> Result<Outcome<'a>> {
         dataset: &trials[0].dataset,
         method: &trials[0].method,
         seeds,
-        failed: trials.iter().filter(|trial| !trial.folder.is_finished()).count(),
+        failed: trials.iter().filter(|trial| !trial.has_succeeded()).count(),
         grids: if trials[0].cell.is_empty() { Vec::new() } else { grids },
     })
 }
@@ -79,11 +79,7 @@ fn rank<'a>(trials: &[&'a Trial]) -> Result<Vec<Ranked<'a>>> {
     let mut cells = Vec::new();
     for trials in grouped(trials.iter().copied(), |trial| &trial.cell) {
         let error = |trial: &&Trial| {
-            Ok(if trial.folder.is_finished() {
-                trial.folder.summary()?.validation_error
-            } else {
-                None
-            })
+            Ok(if trial.has_succeeded() { trial.folder.summary()?.validation_error } else { None })
         };
         let errors: Option<Vec<f64>> = trials.iter().map(error).collect::<Result<_>>()?;
         cells.push(Ranked { validation_error: errors.and_then(|errors| mean(&errors)), trials });

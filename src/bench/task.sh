@@ -19,6 +19,7 @@ status=$?
 # After pre-emption Slurm requeues by itself, and after scancel no one should.
 if ((status == 75)) && $out_of_time && ((${SLURM_RESTART_COUNT:-0} < 100)); then
   # Slurm ends this shell as it requeues. Ending first could get the requeued job marked as failed.
-  scontrol requeue "$SLURM_JOB_ID" && exec sleep 60
+  # One task's SLURM_JOB_ID is the array's own, which would requeue every task.
+  scontrol requeue "${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID" && exec sleep 60
 fi
 exit "$status"

@@ -11,7 +11,7 @@ use super::plan::{Cell, Plan};
 use crate::{
     backend::DeviceChoice,
     experiment::{Parts, data_hashes},
-    run::{CONFIG, DATASET, Identity, RunFolder, write_atomically},
+    run::{CONFIG, DATASET, Identity, RunFolder, this_build, write_atomically},
     settings::{Data, Protocol, Settings, UsageError},
     survey::{Dataset, natural_order},
 };
@@ -105,23 +105,23 @@ pub fn expand(plan: &Plan, datasets: &[Dataset], out: &RunFolder) -> Result<Vec<
 }
 
 impl Trial {
-    /// Readies the trial, and says whether it still has to run. A run with other settings or data
-    /// is moved aside, never deleted.
+    /// Whether its figures may go into the tables.
+    pub fn has_succeeded(&self) -> bool {
+        self.failure().is_none()
+    }
+
+    /// Readies the trial, and says whether it still has to run. A run that is not this trial's is
+    /// moved aside, never deleted.
     pub fn prepare(&self, out: &RunFolder, on_note: &dyn Fn(&str)) -> Result<bool> {
-        if !self.folder.is_unused() {
-            let reusable = self
-                .folder
-                .identity()
-                .and_then(|earlier| self.identity.check_continues(&earlier))
-                .and_then(|()| self.check_threads());
-            if let Err(reason) = reusable {
-                drop(self.folder.claim()?);
-                let shelf = out.file(SUPERSEDED).join(&self.name);
-                fs::create_dir_all(&shelf)?;
-                let number = fs::read_dir(&shelf)?.count() + 1;
-                fs::rename(self.folder.path(), shelf.join(number.to_string()))?;
-                on_note(&format!("Redoing {}: {reason:#}", self.name));
-            }
+        if !self.folder.is_unused()
+            && let Err(reason) = self.check_owns_run()
+        {
+            drop(self.folder.claim()?);
+            let shelf = out.file(SUPERSEDED).join(&self.name);
+            fs::create_dir_all(&shelf)?;
+            let number = fs::read_dir(&shelf)?.count() + 1;
+            fs::rename(self.folder.path(), shelf.join(number.to_string()))?;
+            on_note(&format!("Redoing {}: {reason:#}", self.name));
         }
         if self.folder.is_finished() {
             return Ok(false);
@@ -159,20 +159,26 @@ impl Trial {
         self.inputs.join("log.txt")
     }
 
-    pub fn failure(&self) -> String {
-        let log = fs::read_to_string(self.log()).unwrap_or_default();
-        let reason = log.lines().rev().find_map(|line| line.strip_prefix("error: "));
-        format!(
-            "{}: {}",
-            self.name,
-            reason.map_or_else(
-                || format!("it ended unfinished; see {INPUTS}/{}/log.txt", self.name),
-                String::from
-            )
-        )
+    /// None if the folder holds this trial's finished run, and otherwise what went wrong. A file or
+    /// the binary may have changed between planning the trial and running it.
+    pub fn failure(&self) -> Option<String> {
+        let reason = if self.folder.is_finished() {
+            let reason = self.check_owns_run().err()?;
+            format!("{reason:#}, which changed while the benchmark ran; run the plan again")
+        } else {
+            let log = fs::read_to_string(self.log()).unwrap_or_default();
+            match log.lines().rev().find_map(|line| line.strip_prefix("error: ")) {
+                Some(error) => error.into(),
+                None => format!("it ended unfinished; see {INPUTS}/{}/log.txt", self.name),
+            }
+        };
+        Some(format!("{}: {reason}", self.name))
     }
 
-    fn check_threads(&self) -> Result<()> {
+    /// Whether the run in the folder has this trial's settings, data, build and threads.
+    fn check_owns_run(&self) -> Result<()> {
+        self.identity.check_continues(&self.folder.identity()?)?;
+        ensure!(self.folder.builds()? == [this_build()?], "it ran on another build of latentloc");
         if self.folder.is_finished() {
             let earlier = self.folder.summary()?.threads;
             ensure!(earlier == self.threads, "it ran on {earlier} thread(s)");

@@ -39,8 +39,9 @@ pub fn train(args: TrainArgs) -> Result<()> {
         .clone()
         .or_else(|| stored(run::DATASET))
         .or((!args.resume).then(|| PathBuf::from("demo")));
-    let data =
-        data.context("there is no run to resume in --out yet; give the first command again")?;
+    let data = data.context(
+        "there is no run to resume in --out yet; give the first command again, with --resume",
+    )?;
     let device = backend::select(args.device)?;
     let threads = backend::use_threads(args.threads.map(usize::from));
 

@@ -1,6 +1,7 @@
 //! A locator from one survey.
 
 use anyhow::Result;
+use sha2::{Digest, Sha256};
 use tch::Device;
 
 use super::{Job, journal::Journal, validation::Validator};
@@ -39,11 +40,13 @@ pub fn fit(
             phase.stop_at = ((phase.steps as f64 * share).round() as usize).max(1);
         }
     }
+    let layout = layout_hash(&locator)?;
     for (member, network) in locator.networks.iter().enumerate() {
         let name = if members > 1 { format!("{name} {}", member + 1) } else { name.into() };
         let seed = derive_seed(settings.seed, 1 + journal.networks_trained() as u64);
         journal.train(
             &name,
+            &layout,
             &Trainer {
                 network,
                 examples: &examples,
@@ -56,6 +59,15 @@ pub fn fit(
         )?;
     }
     Ok(locator)
+}
+
+/// A hash of what a network's inputs, outputs and weights stand for.
+fn layout_hash(locator: &Locator) -> Result<String> {
+    let Features { vocabulary, encoding, places, .. } = locator.features();
+    let weights = locator.networks[0].weights();
+    let shapes: Vec<_> = weights.iter().map(|(name, weight)| (name, weight.size())).collect();
+    let layout = (vocabulary, encoding.floor, &places.positions, shapes);
+    Ok(format!("{:x}", Sha256::digest(serde_json::to_vec(&layout)?)))
 }
 
 pub fn untrained(

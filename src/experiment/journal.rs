@@ -13,7 +13,7 @@ use super::{Event, Job, Stopped, check_resumable, validation::Validator};
 use crate::{
     model::{Network, Task},
     report,
-    run::{Checkpoint, Identity, Progress, RunFolder, Timings, history},
+    run::{Checkpoint, Identity, Progress, RunFolder, Timings, history, this_build},
     train::{Cursor, Observer, Record, Trainer, Validation},
 };
 
@@ -47,16 +47,30 @@ impl<'a> Journal<'a> {
         identity: Identity,
         on_event: &'a mut dyn FnMut(Event),
     ) -> Result<Self> {
+        let build = this_build()?.to_owned();
         let checkpoint = if folder.is_unused() {
-            let progress =
-                Progress { identity, cursors: Vec::new(), history: Vec::new(), seconds: 0.0 };
+            let progress = Progress {
+                identity,
+                cursors: Vec::new(),
+                layouts: Vec::new(),
+                builds: vec![build],
+                history: Vec::new(),
+                seconds: 0.0,
+            };
             let checkpoint = Checkpoint { progress, tensors: BTreeMap::new() };
             checkpoint.save(folder)?;
             checkpoint
         } else if job.resume && Checkpoint::exists(folder) {
-            let checkpoint = Checkpoint::load(folder)?;
+            let mut checkpoint = Checkpoint::load(folder)?;
             check_resumable(folder, &identity, &checkpoint.progress.identity)?;
             on_event(Event::Note("Resuming from the checkpoint."));
+            let progress = &mut checkpoint.progress;
+            if progress.cursors.is_empty() {
+                progress.builds = vec![build];
+            } else if !progress.builds.contains(&build) {
+                on_event(Event::Note("Another build of latentloc began this run."));
+                progress.builds.push(build);
+            }
             checkpoint
         } else {
             bail!(
@@ -85,20 +99,50 @@ impl<'a> Journal<'a> {
         &self.kept_shares
     }
 
-    /// Trains the run's next network, from wherever the checkpoint left it.
+    pub fn builds(&self) -> &[String] {
+        &self.checkpoint.progress.builds
+    }
+
+    /// Another build may number the access points or places otherwise, or have other layers. Its
+    /// weights would then load without complaint, or not at all, and mean something else.
+    fn discard_unless_laid_out_as(&mut self, layout: &str, first_phase: &str) {
+        let index = self.networks_trained;
+        let progress = &mut self.checkpoint.progress;
+        let is_begun = index < progress.cursors.len();
+        if is_begun && progress.layouts.get(index).is_none_or(|stored| stored != layout) {
+            progress.cursors.truncate(index);
+            progress.layouts.truncate(index);
+            let records = progress.history.iter().take_while(|record| record.phase != first_phase);
+            progress.history.truncate(records.count());
+            (self.on_event)(Event::Note(&format!(
+                "The stored weights do not fit this build's model, so training starts again at `{first_phase}`."
+            )));
+        }
+    }
+
+    /// Trains the run's next network, from wherever the checkpoint left it. `layout` is a hash of
+    /// what its inputs, outputs and weights stand for.
     pub fn train(
         &mut self,
         name: &str,
+        layout: &str,
         trainer: &Trainer,
         validator: Option<&Validator>,
     ) -> Result<()> {
-        let (index, Checkpoint { progress, tensors }) =
-            (self.networks_trained, &mut self.checkpoint);
+        let phase_names: Vec<String> = trainer
+            .phases
+            .iter()
+            .map(|phase| format!("{name} {}", phase.name).trim().to_owned())
+            .collect();
+        self.discard_unless_laid_out_as(layout, &phase_names[0]);
+        let index = self.networks_trained;
+        let Checkpoint { progress, tensors } = &mut self.checkpoint;
         let stored_name = |name: &str| format!("network{index}.{name}");
         if index < progress.cursors.len() {
             trainer.network.load(|name| tensors.get(&stored_name(name)))?;
         } else {
             progress.cursors.push(Cursor::default());
+            progress.layouts.push(layout.into());
         }
         let mut cursor = progress.cursors[index].clone();
         let state =
@@ -112,11 +156,6 @@ impl<'a> Journal<'a> {
                 .map(|(name, weight)| (stored_name(&name), weight)),
         );
 
-        let phase_names = trainer
-            .phases
-            .iter()
-            .map(|phase| format!("{name} {}", phase.name).trim().to_owned())
-            .collect();
         trainer.run(
             &mut cursor,
             &state,

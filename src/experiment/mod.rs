@@ -118,6 +118,7 @@ pub fn run(job: &Job, on_event: &mut dyn FnMut(Event)) -> Result<(RunFolder, Sum
             (first.neighbours, first.calibration);
     }
     locator.blueprint.fallback = parts.fallback.clone();
+    let builds = journal.builds().to_vec();
     let timings = journal.finish()?;
 
     // Only from here on is the test split looked at.
@@ -144,6 +145,7 @@ pub fn run(job: &Job, on_event: &mut dyn FnMut(Event)) -> Result<(RunFolder, Sum
         versions: Versions {
             latentloc: env!("CARGO_PKG_VERSION").into(),
             libtorch: backend::libtorch_version().into(),
+            builds,
         },
         data_sha256: identity.data,
         timings: Timings { predict_s, ..timings },

@@ -26,6 +26,12 @@ pub struct Progress {
     pub identity: Identity,
     /// One for each network begun so far. A cursor also fixes the schedule and the random state.
     pub cursors: Vec<Cursor>,
+    /// For each of those networks, a hash of what its inputs, outputs and weights stand for.
+    #[serde(default)]
+    pub layouts: Vec<String>,
+    /// The binaries that have worked on the run.
+    #[serde(default)]
+    pub builds: Vec<String>,
     pub history: Vec<Record>,
     /// Spent by the processes that worked on the run.
     pub seconds: f64,
@@ -49,7 +55,12 @@ impl Checkpoint {
                 folder.damaged(FILE)
             )
         };
-        let (tensors, note) = tensor_file::decode(&folder.read(FILE)?).with_context(advice)?;
+        let mut bytes = folder.read(FILE)?;
+        // Version 0.1.0 closed the header too early in a checkpoint with no tensors.
+        if let Some(start @ [b'{', b'}', b',']) = bytes.get_mut(8..11) {
+            start.copy_from_slice(b"{  ");
+        }
+        let (tensors, note) = tensor_file::decode(&bytes).with_context(advice)?;
         Ok(Self { progress: serde_json::from_str(&note).with_context(advice)?, tensors })
     }
 
@@ -86,6 +97,14 @@ impl RunFolder {
         }
         ensure!(self.has(METRICS), "{} holds files, but no run to resume", self.path().display());
         Ok(Identity { settings: self.settings()?, data: self.summary()?.data_sha256 })
+    }
+
+    /// The binaries that have worked on a finished or unfinished run.
+    pub fn builds(&self) -> Result<Vec<String>> {
+        if Checkpoint::exists(self) {
+            return Ok(Checkpoint::load(self)?.progress.builds);
+        }
+        Ok(self.summary()?.versions.builds)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Reading and writing the run folder. `docs/run-files.md` describes its files.
 
+mod build;
 mod checkpoint;
 mod folder;
 pub mod history;
@@ -10,6 +11,7 @@ mod summary;
 mod table;
 mod tensor_file;
 
+pub use build::this_build;
 pub use checkpoint::{Checkpoint, Identity, Progress};
 pub use folder::{Claim, RunFolder, write_atomically};
 pub use model_file::{DataFacts, ModelFile};

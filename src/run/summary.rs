@@ -36,6 +36,9 @@ pub struct Summary {
 pub struct Versions {
     pub latentloc: String,
     pub libtorch: String,
+    /// Hashes of the binaries that trained: several if the run was resumed after a rebuild.
+    #[serde(default)]
+    pub builds: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

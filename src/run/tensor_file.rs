@@ -31,7 +31,7 @@ pub fn encode(tensors: &BTreeMap<String, Tensor>, note: &str) -> Result<Vec<u8>>
     let views: BTreeMap<_, _> = views.collect::<Result<_>>()?;
     let metadata =
         HashMap::from([(METADATA_KEY.to_owned(), format!("{} {note}", checksum(&views, note)))]);
-    Ok(safetensors::serialize(&views, &Some(metadata))?)
+    Ok(safetensors::serialize(&views, Some(metadata))?)
 }
 
 pub fn decode(bytes: &[u8]) -> Result<(BTreeMap<String, Tensor>, String)> {

@@ -65,7 +65,7 @@ fn the_summary_derives_from_the_trials_and_survives_a_kill() {
 }
 
 #[test]
-fn only_trials_whose_settings_or_data_changed_are_redone() {
+fn only_trials_whose_settings_data_or_build_changed_are_redone() {
     let lab = lab_with_plan(PLAN);
     let finished = |count: usize| {
         let notes = lab.run("bench plan.toml --out out").succeeded().err;
@@ -81,6 +81,23 @@ fn only_trials_whose_settings_or_data_changed_are_redone() {
     assert!(lab.path("out/superseded/office/small.toml/seed-1/1/predictions.csv").exists());
     lab.write("office/test.csv", office(1.0, 1));
     finished(0);
+    let notes = lab.run_rebuilt("bench plan.toml --out out").succeeded().err;
+    assert!(notes.contains("another build") && notes.contains("of which 0 are"), "{notes}");
+}
+
+#[test]
+fn seeds_trained_on_different_data_are_not_pooled() {
+    let lab = lab_with_plan("datasets = ['office']\nmethods = ['small.toml']\nseeds = 2\n");
+    let bench = lab.command("bench plan.toml --out out --jobs 1").spawn().unwrap();
+    wait_until(|| lab.path("out/trials/office/small.toml/seed-1/survey.json").exists());
+    lab.write("office/train.csv", office(0.0, 2));
+    Finished::from(bench.wait_with_output().unwrap())
+        .failed(1, &["1 trial(s) failed", "seed-2", "other data"]);
+    let summary = accuracy(&lab, "out");
+    assert_eq!([numbers(&summary, "seeds"), numbers(&summary, "failed")], [[1.0], [1.0]]);
+
+    let notes = lab.run("bench plan.toml --out out").succeeded().err;
+    assert!(notes.contains("of which 1 are already finished"), "{notes}");
 }
 
 #[test]

@@ -92,3 +92,73 @@ fn trouble_gets_a_clear_error_and_leaves_the_checkpoint_whole() {
     lab.write(CHECKPOINT, good);
     lab.ok(&resume);
 }
+
+/// With the default interval, so that most kills find only the first, empty checkpoint.
+#[test]
+fn a_run_killed_at_any_moment_resumes_to_the_same_result() {
+    let lab = Lab::with_survey();
+    let line =
+        |out: &str| format!("train train.csv --test test.csv --out {out} {SMALL} --steps 150");
+    lab.ok(&line("unbroken"));
+    // The files in the order in which a run writes them.
+    let moments = [
+        "",
+        "checkpoint.safetensors",
+        "config.toml",
+        "dataset.toml",
+        "survey.json",
+        "history.csv",
+        "model.safetensors",
+        "model.json",
+        "predictions.csv",
+        "metrics.json",
+        "report.html",
+    ];
+    for (index, file) in moments.iter().enumerate() {
+        let out = format!("run{index}");
+        let mut child = lab.command(&line(&out)).spawn().unwrap();
+        while !lab.path(&out).join(file).exists() && child.try_wait().unwrap().is_none() {
+            thread::sleep(Duration::from_micros(200));
+        }
+        child.kill().unwrap();
+        child.wait().unwrap();
+        if lab.path(&out).join("dataset.toml").exists() {
+            lab.ok(&format!("train --resume --out {out} --threads 1"));
+        } else {
+            lab.ok(&format!("{} --resume", line(&out)));
+        }
+        for name in ["predictions.csv", "history.csv", "positions.svg"] {
+            let expected = lab.read(&format!("unbroken/{name}"));
+            assert_eq!(lab.read(&format!("{out}/{name}")), expected, "killed at {file}");
+        }
+    }
+}
+
+/// A limit on file size stands in for a disk that fills at the first file, or at a later one.
+#[test]
+fn a_run_that_filled_the_disk_resumes() {
+    let lab = Lab::with_survey();
+    let line =
+        |out: &str| format!("train train.csv --test test.csv --out {out} {SMALL} --steps 30");
+    lab.ok(&line("unbroken"));
+    for blocks in [1, 8, 32, 128] {
+        let out = format!("run{blocks}");
+        let script = format!("ulimit -f {blocks}; exec \"$0\" {}", line(&out));
+        let limited = lab.program("sh").args(["-c", &script, BINARY]).output();
+        Finished::from(limited.unwrap()).failed(1, &["cannot write"]);
+        lab.ok(&format!("{} --resume", line(&out)));
+        let expected = lab.read("unbroken/predictions.csv");
+        assert_eq!(lab.read(&format!("{out}/predictions.csv")), expected);
+    }
+}
+
+#[test]
+fn another_build_goes_on_from_the_checkpoint_and_is_recorded() {
+    let lab = Lab::with_survey();
+    let first = start(&lab);
+    wait_until(|| lab.path("run/survey.json").exists());
+    stop(first, "TERM");
+    let notes = lab.run_rebuilt("train --resume --out run --threads 1").succeeded().err;
+    assert!(notes.contains("Another build") && !notes.contains("starts again"), "{notes}");
+    assert_eq!(lab.json("run/metrics.json")["versions"]["builds"].as_array().unwrap().len(), 2);
+}

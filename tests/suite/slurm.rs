@@ -61,3 +61,19 @@ fn a_plan_with_gpus_insists_on_cuda() {
     lab.fails("bench plan.toml --out out --slurm", 1, &["sbatch failed"]);
     assert!(lab.read("out/slurm/commands.txt").lines().all(|line| line.contains("--device=cuda")));
 }
+
+/// An array's last task has the array's own job id, by which `scontrol` means all its tasks.
+#[test]
+fn a_task_out_of_time_requeues_itself_alone() {
+    let lab = Lab::new();
+    // It fails, so that the task does not wait for Slurm to end it.
+    lab.write("bin/scontrol", "#!/bin/sh\necho \"$@\" >asked\nexit 1\n");
+    let trial = "trap 'exit 75' USR1; sleep 0.3; kill -USR1 $PPID; while :; do sleep 0.05; done";
+    lab.write("commands.txt", format!("true\ntrue\nsh -c {}\n", shlex::try_quote(trial).unwrap()));
+    let task = concat!(env!("CARGO_MANIFEST_DIR"), "/src/bench/task.sh");
+    let script = "chmod +x bin/scontrol; PATH=$PWD/bin:$PATH exec bash \"$0\" commands.txt 0";
+    let ids = [("SLURM_JOB_ID", "40"), ("SLURM_ARRAY_JOB_ID", "40"), ("SLURM_ARRAY_TASK_ID", "2")];
+    let output = lab.program("sh").args(["-c", script, task]).envs(ids).output();
+    Finished::from(output.unwrap()).failed(75, &[]);
+    assert_eq!(lab.read("asked"), "requeue 40_2\n");
+}

@@ -82,6 +82,13 @@ impl Lab {
         self.command(line).output().unwrap().into()
     }
 
+    /// Runs a binary that differs from the tested one by a byte, as after an edit to the code.
+    pub fn run_rebuilt(&self, line: &str) -> Finished {
+        // The shell writes it: a file that this process has open for writing cannot be run.
+        let script = format!("cp \"$0\" rebuilt && echo >>rebuilt && exec ./rebuilt {line}");
+        self.program("sh").args(["-c", &script, BINARY]).output().unwrap().into()
+    }
+
     #[track_caller]
     pub fn ok(&self, line: &str) -> String {
         self.run(line).succeeded().out
