@@ -6,7 +6,7 @@
 //! bench -> cli
 //! experiment
 //! survey -> features -> model -> train -> locate -> metrics -> run -> report -> export
-//! settings -> backend
+//! statistics -> settings -> backend
 //! ```
 
 pub mod backend;
@@ -21,5 +21,6 @@ pub mod model;
 pub mod report;
 pub mod run;
 pub mod settings;
+pub mod statistics;
 pub mod survey;
 pub mod train;

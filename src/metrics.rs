@@ -5,6 +5,7 @@ use indexmap::IndexMap;
 use crate::{
     features::Atlas,
     locate::{Answer, Status},
+    statistics::{mean, quantile},
     survey::{LabelKinds, Name, Spot, Survey, same_name},
 };
 
@@ -23,6 +24,8 @@ pub struct Miss {
     pub wrong_building: Option<bool>,
     pub wrong_room: Option<bool>,
     pub within_radius: Option<bool>,
+    /// A metre in the units of `flat`, where those are plainly not metres. It weighs the floors.
+    pub metre: Option<f64>,
 }
 
 impl Miss {
@@ -70,6 +73,7 @@ pub fn misses(
             within_radius: flat
                 .filter(|_| has_radii)
                 .map(|flat| answer.radius_90.is_some_and(|radius| flat <= radius)),
+            metre: atlas.frame.metre,
         }
     };
     let pairs = answers.iter().zip(&truth.labels);
@@ -99,19 +103,20 @@ pub fn summarise<'a>(misses: impl IntoIterator<Item = &'a Miss>) -> Metrics {
     };
     let penalised = |floor_m: f64| {
         each(&|m| {
-            Some(m.flat? + floor_m * m.floors? + WRONG_BUILDING_M * f64::from(m.wrong_building?))
+            let penalty_m = floor_m * m.floors? + WRONG_BUILDING_M * f64::from(m.wrong_building?);
+            Some(m.flat? + penalty_m * m.metre.unwrap_or(1.0))
         })
     };
     let flat = each(&|miss| miss.flat);
     let figures = [
         ("mean_2d", mean(&flat)),
-        ("median_2d", quantile(&flat, 0.5)),
-        ("p75_2d", quantile(&flat, 0.75)),
-        ("p95_2d", quantile(&flat, 0.95)),
+        ("median_2d", quantile(flat.clone(), 0.5)),
+        ("p75_2d", quantile(flat.clone(), 0.75)),
+        ("p95_2d", quantile(flat.clone(), 0.95)),
         ("rmse_2d", mean(&each(&|miss| Some(miss.flat?.powi(2)))).map(f64::sqrt)),
         ("mean_3d", mean(&each(&distance_3d))),
         ("evaal", mean(&penalised(EVAAL_FLOOR_M))),
-        ("ipin", quantile(&penalised(IPIN_FLOOR_M), 0.75)),
+        ("ipin", quantile(penalised(IPIN_FLOOR_M), 0.75)),
         ("building_pct", percent(&|miss| Some(!miss.wrong_building?))),
         ("building_floor_pct", percent(&Miss::is_on_right_floor)),
         (
@@ -134,18 +139,5 @@ pub fn ranking_error<'a>(misses: impl IntoIterator<Item = &'a Miss>) -> Option<f
 }
 
 fn distance_3d(miss: &Miss) -> Option<f64> {
-    Some(miss.flat?.hypot(FLOOR_HEIGHT_M * miss.floors?))
-}
-
-pub fn mean(values: &[f64]) -> Option<f64> {
-    (!values.is_empty()).then(|| values.iter().sum::<f64>() / values.len() as f64)
-}
-
-/// Interpolates between ranks, as NumPy does.
-pub fn quantile(values: &[f64], share: f64) -> Option<f64> {
-    let mut sorted = values.to_vec();
-    sorted.sort_unstable_by(f64::total_cmp);
-    let rank = share * sorted.len().checked_sub(1)? as f64;
-    let (below, above) = (sorted[rank.floor() as usize], sorted[rank.ceil() as usize]);
-    Some(below + (above - below) * rank.fract())
+    Some(miss.flat?.hypot(FLOOR_HEIGHT_M * miss.floors? * miss.metre.unwrap_or(1.0)))
 }

@@ -5,7 +5,8 @@ use rand_pcg::Pcg64;
 
 use super::outcomes::Outcome;
 use crate::{
-    metrics::{Miss, mean, quantile},
+    metrics::Miss,
+    statistics::{mean, quantile},
     survey::Spot,
 };
 
@@ -60,7 +61,7 @@ pub fn compare(method: &Outcome, baseline: &Outcome, metric: &str) -> Option<Dif
     let means: Vec<f64> = (0..RESAMPLES).map(resample).collect();
     Some(Difference {
         mean: pooled(&mut (0..positions.len())),
-        low: quantile(&means, 0.025)?,
-        high: quantile(&means, 0.975)?,
+        low: quantile(means.clone(), 0.025)?,
+        high: quantile(means, 0.975)?,
     })
 }

@@ -43,6 +43,8 @@ pub struct Results {
     pub table: TextTable,
     /// A line for each trial that failed.
     pub failures: Vec<String>,
+    /// What is odd in the data and bears on the figures.
+    pub cautions: Vec<String>,
 }
 
 /// `datasets` are the plan's.
@@ -86,8 +88,9 @@ pub fn run(bench: &Bench, datasets: Vec<Dataset>, on_event: &dyn Fn(Event)) -> R
     }
 
     let failures: Vec<String> = trials.iter().filter_map(Trial::failure).collect();
-    let table = tables::write(bench.plan, &outcomes::gather(&trials)?, &failures, &out)?;
-    Ok(Results { table, failures })
+    let cautions = outcomes::cautions(&trials)?;
+    let table = tables::write(bench.plan, &outcomes::gather(&trials)?, &failures, &cautions, &out)?;
+    Ok(Results { table, failures, cautions })
 }
 
 fn stopped<T>(what_happened: &str) -> Result<T> {

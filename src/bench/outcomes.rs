@@ -1,12 +1,13 @@
 //! Finished trials, gathered by data set and method and scored from their raw predictions.
 
 use anyhow::Result;
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 use super::trial::Trial;
 use crate::{
-    metrics::{self, Metrics, mean},
+    metrics::{self, Metrics},
     run::predictions::{self, Prediction},
+    statistics::mean,
 };
 
 /// One row of the summary.
@@ -45,6 +46,17 @@ impl Repeat<'_> {
 pub fn gather(trials: &[Trial]) -> Result<Vec<Outcome<'_>>> {
     let rows = grouped(trials.iter(), |trial| (&trial.dataset, &trial.method));
     rows.into_iter().map(|trials| outcome(&trials)).collect()
+}
+
+/// What the trials say is odd in their data, once each.
+pub fn cautions(trials: &[Trial]) -> Result<Vec<String>> {
+    let mut cautions = IndexSet::new();
+    for trial in trials.iter().filter(|trial| trial.has_succeeded()) {
+        let data = format!("{} {}", trial.dataset, trial.part);
+        let lines = trial.folder.summary()?.cautions;
+        cautions.extend(lines.iter().map(|line| format!("{}: {line}", data.trim_end())));
+    }
+    Ok(cautions.into_iter().collect())
 }
 
 fn outcome<'a>(trials: &[&'a Trial]) -> Result<Outcome<'a>> {

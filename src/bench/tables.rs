@@ -12,14 +12,15 @@ use super::{
     trial::slug,
 };
 use crate::{
-    metrics::{self, Metrics, mean},
+    metrics::{self, Metrics},
     report::{
         self,
         figure::{Axis, Figure, Marks, Panel, Series, colour},
         page::{Block, Page},
-        text_table::{TextTable, figure},
+        text_table::{TextTable, decimals_for, figure},
     },
     run::{self, RunFolder, as_text, to_csv},
+    statistics::mean,
 };
 
 /// The first that a data set has is its headline.
@@ -38,6 +39,7 @@ pub fn write(
     plan: &Plan,
     outcomes: &[Outcome],
     failures: &[String],
+    cautions: &[String],
     out: &RunFolder,
 ) -> Result<TextTable> {
     let with_time =
@@ -89,6 +91,12 @@ pub fn write(
         markdown.push(format!("## {heading}\n\n{text}\n\n{}", table.markdown()));
         page.add(heading, [Block::Paragraph(text.into()), Block::Table(table.clone())]);
     }
+    page.add("Read these figures with care", [Block::List(cautions.into())]);
+    if !cautions.is_empty() {
+        let mut table = TextTable::new(["Read these figures with care"], 1);
+        table.rows = cautions.iter().map(|caution| vec![caution.clone()]).collect();
+        markdown.push(table.markdown());
+    }
     out.write("summary.md", markdown.join("\n"))?;
     out.write("summary.tex", table.latex())?;
 
@@ -137,7 +145,9 @@ fn exact(labels: &[&str], rows: &[(Vec<String>, Spreads)]) -> TextTable {
             cells
                 .iter()
                 .cloned()
-                .chain(values.map(|value| value.map(|v| format!("{v:.4}")).unwrap_or_default()))
+                .chain(values.map(|value| {
+                    value.map(|v| format!("{v:.*}", decimals_for(v).max(4))).unwrap_or_default()
+                }))
                 .collect(),
         );
     }
@@ -155,7 +165,8 @@ fn readable(labels: &[&str], rows: &[(Vec<String>, Spreads)]) -> TextTable {
     for (cells, figures) in rows {
         let cell = |name: &&str| match figures.get(*name) {
             Some((mean, Some(deviation))) if *name != FIT_TIME => {
-                format!("{mean:.2} ± {deviation:.2}")
+                let decimals = decimals_for(*mean);
+                format!("{mean:.decimals$} ± {deviation:.decimals$}")
             }
             found => figure(found.map(|&(mean, _)| mean)),
         };

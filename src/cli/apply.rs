@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::{
     args::{EvaluateArgs, ExportArgs, ModelArgs, PlotArgs, SampleArgs, ScansArgs},
-    display::{note, print},
+    display::{cautions, note, print},
 };
 use crate::{
     backend::{self, derive_seed},
@@ -25,7 +25,7 @@ use crate::{
     run::{
         DataFacts, ModelFile, RunFolder, as_text, predictions, samples, to_csv, write_atomically,
     },
-    survey::{self, Label, Scans, Survey},
+    survey::{self, Label, Scans, Survey, comparison, in_words},
 };
 
 /// Output beyond this waits in a temporary file.
@@ -37,15 +37,10 @@ type Rows = Vec<Vec<String>>;
 pub fn predict(args: &ScansArgs) -> Result<()> {
     let (locator, facts) = load(&args.model)?;
     locator.check_can_locate()?;
-    let format =
-        predictions::Format { kinds: locator.features().atlas.kinds, degrees: facts.units.degrees };
-    stream(args, &locator, &facts, format.header(), |first, labels, scans| {
+    let format = predictions::Format::of(&locator.features().atlas);
+    stream(args, &locator, &facts, format.header(), |labels, scans| {
         let answers = locator.locate(scans);
-        Ok((first..)
-            .zip(labels)
-            .zip(&answers)
-            .map(|((row, label), answer)| format.cells(row, label, answer))
-            .collect())
+        Ok(labels.iter().zip(&answers).map(|(label, answer)| format.cells(label, answer)).collect())
     })
 }
 
@@ -54,16 +49,22 @@ pub fn encode(args: &ScansArgs) -> Result<()> {
     let header = ["scan".into()]
         .into_iter()
         .chain(samples::code_columns(locator.autoencoder()?.code_size() as usize));
-    stream(args, &locator, &facts, header.collect(), |first, labels, scans| {
-        Ok(numbered(first, labels, locator.codes(scans)?, |value| value.to_string()))
+    stream(args, &locator, &facts, header.collect(), |labels, scans| {
+        Ok(numbered(labels.iter().map(predictions::scan_id), locator.codes(scans)?, |value| {
+            value.to_string()
+        }))
     })
 }
 
 pub fn reconstruct(args: &ScansArgs) -> Result<()> {
     let (locator, facts) = load(&args.model)?;
     locator.autoencoder_with_decoder()?;
-    stream(args, &locator, &facts, levels_header(&locator), |first, labels, scans| {
-        Ok(numbered(first, labels, locator.reconstruct(scans)?, level_cell))
+    stream(args, &locator, &facts, levels_header(&locator), |labels, scans| {
+        Ok(numbered(
+            labels.iter().map(predictions::scan_id),
+            locator.reconstruct(scans)?,
+            level_cell,
+        ))
     })
 }
 
@@ -71,13 +72,16 @@ pub fn sample(args: &SampleArgs) -> Result<()> {
     let (locator, _) = load(&args.model)?;
     locator.variational_autoencoder()?;
     print(to_csv([levels_header(&locator)]))?;
-    let labels = vec![Label::default(); SAMPLES_A_BATCH];
     for first in (0..args.count).step_by(SAMPLES_A_BATCH) {
         let levels = locator.sample(
             SAMPLES_A_BATCH.min(args.count - first),
             derive_seed(args.seed, first as u64),
         )?;
-        print(to_csv(numbered(first, &labels, levels, level_cell)))?;
+        print(to_csv(numbered(
+            (first + 1..).map(|number| number.to_string()),
+            levels,
+            level_cell,
+        )))?;
     }
     Ok(())
 }
@@ -86,43 +90,41 @@ pub fn evaluate(args: &EvaluateArgs) -> Result<()> {
     let (locator, facts) = load(&args.model)?;
     locator.check_can_locate()?;
     let (vocabulary, shown) = (&locator.features().vocabulary, args.data.display());
-    let (mut survey, title) = survey::load_for_scoring(
+    let (survey, title) = survey::load_for_scoring(
         &args.data,
         &args.reading.conventions(),
         &facts.hints(&locator.blueprint),
+        facts.units,
         &note,
     )?;
-    vocabulary
-        .columns
-        .check_matches(survey.columns)
-        .and_then(|()| facts.units.adopt(&mut survey, &args.reading.conventions()))
-        .with_context(|| shown.to_string())?;
     let mut matcher = vocabulary.matcher();
     matcher.meet(&survey);
     report_reading(&args.data, &survey, &matcher)?;
-    if survey.sha256() == facts.sha256 {
-        note("These are the scans that the model was trained from, so the figures flatter it.");
-    }
 
-    let misses: Vec<_> = experiment::score(&locator, &survey).1.into_iter().flatten().collect();
+    let (answers, misses) = experiment::score(&locator, &survey);
+    let misses: Vec<_> = misses.into_iter().flatten().collect();
     let figures = metrics::summarise(&misses);
     ensure!(
         !figures.is_empty(),
         "{shown} has no labels that this model predicts; name their columns, as in --column NAME=x"
     );
-    if misses.len() < survey.len() {
-        note(&format!(
-            "{} scans have no complete label, and are not scored.",
-            survey.len() - misses.len()
-        ));
+    let surveyed: Vec<_> = locator.features().atlas.spots.iter().collect();
+    let pairs = comparison::pairs(&survey, answers.iter().map(|answer| answer.spot.xy));
+    comparison::check_labels(&surveyed, &survey, &pairs).with_context(|| shown.to_string())?;
+    let mut oddities = in_words(comparison::label_cautions(&surveyed, &survey));
+    oddities.extend(survey.misplaced_note());
+    oddities.extend(facts.units.describe().filter(|_| facts.units.metre.is_some()));
+    if survey.sha256() == facts.sha256 {
+        oddities.push("the model was trained from these scans, so the figures flatter it".into());
     }
     note(&format!("Scored {} scans of {title}.", misses.len()));
     if args.json {
+        cautions(&oddities).lines().for_each(note);
         return print(serde_json::to_string_pretty(&figures)? + "\n");
     }
     let mut table = TextTable::new([title, format!("{} scans", misses.len())], 1);
     table.rows = figures.into_iter().map(|(name, value)| vec![name, figure(Some(value))]).collect();
-    print(table.plain())
+    print(table.plain() + &cautions(&oddities))
 }
 
 pub fn export(args: &ExportArgs) -> Result<()> {
@@ -167,22 +169,29 @@ fn load(args: &ModelArgs) -> Result<(Locator, DataFacts)> {
     ModelFile::load(&RunFolder::at(&args.run), device)
 }
 
-/// Prints a CSV row for each scan. `rows_for` is given the number of its first scan. Only a live
+/// Prints a CSV row for each scan. Only a live
 /// feed is answered as it goes: otherwise a bad line would leave half a table.
 fn stream(
     args: &ScansArgs,
     locator: &Locator,
     facts: &DataFacts,
     header: Vec<String>,
-    rows_for: impl Fn(usize, &[Label], &Scans) -> Result<Rows>,
+    rows_for: impl Fn(&[Label], &Scans) -> Result<Rows>,
 ) -> Result<()> {
     let vocabulary = &locator.features().vocabulary;
-    let (mut matcher, mut done, mut header) = (vocabulary.matcher(), 0, Some(header));
+    let mut matcher = vocabulary.matcher();
+    let mut header = Some(header);
     let mut held = tempfile::spooled_tempfile(MOST_BYTES_HELD);
     let mut consume = |batch: &Survey, is_live: bool| {
         vocabulary.columns.check_matches(batch.columns)?;
-        let rows = rows_for(done, &batch.labels, &matcher.scans_of(batch))?;
-        done += batch.len();
+        let mut rows = rows_for(&batch.labels, &matcher.scans_of(batch))?;
+        // Each file numbers its own scans.
+        for (row, label) in rows.iter_mut().zip(&batch.labels) {
+            row.extend(batch.file_of(label).map(|file| as_text(file).into_owned()));
+        }
+        if let Some(header) = header.as_mut().filter(|_| batch.files.len() > 1) {
+            header.push("file".into());
+        }
         let text = to_csv(header.take().into_iter().chain(rows));
         if is_live {
             print(text)
@@ -211,7 +220,6 @@ fn report_reading(path: &Path, survey: &Survey, matcher: &Matcher) -> Result<()>
         .files
         .iter()
         .flat_map(|file| file.losses())
-        .filter(|(count, _)| *count > 0)
         .for_each(|(count, what)| note(&format!("{what}: {count}")));
     let (known, unknown) = matcher.known_and_unknown();
     ensure!(
@@ -228,11 +236,14 @@ fn report_reading(path: &Path, survey: &Survey, matcher: &Matcher) -> Result<()>
     Ok(())
 }
 
-fn numbered(first: usize, labels: &[Label], rows: Vec<Vec<f32>>, cell: fn(f32) -> String) -> Rows {
-    let cells = |((row, label), values): ((usize, &Label), Vec<f32>)| {
-        [predictions::scan_id(row, label)].into_iter().chain(values.into_iter().map(cell)).collect()
-    };
-    (first..).zip(labels).zip(rows).map(cells).collect()
+fn numbered(
+    ids: impl Iterator<Item = String>,
+    rows: Vec<Vec<f32>>,
+    cell: fn(f32) -> String,
+) -> Rows {
+    ids.zip(rows)
+        .map(|(id, values)| [id].into_iter().chain(values.into_iter().map(cell)).collect())
+        .collect()
 }
 
 fn levels_header(locator: &Locator) -> Vec<String> {

@@ -133,16 +133,28 @@ pub struct ReadingArgs {
     /// The level that means not heard, or `none`
     #[arg(long, value_name = "LEVEL", allow_negative_numbers = true)]
     not_heard: Option<NotHeard>,
-    /// A column's role: x, y, z, floor, building, room, device, user, time, scan, address, level,
-    /// access-point or ignore. With no header, NAME is the column's number from 1
+    /// A column's role: x, y, z, floor, building, room, device, user, time, scan, address, network,
+    /// level, access-point or ignore. With no header, NAME is the column's number from 1
     #[arg(long, value_name = "NAME=ROLE", value_parser = column_role)]
     column: Vec<(String, Role)>,
-    /// metres or degrees
+    /// metres, degrees, centimetres, millimetres, kilometres, feet, inches or pixels
     #[arg(long, value_name = "UNITS")]
     coordinates: Option<Coordinates>,
     /// Turns heights into floors where there is no floor column
     #[arg(long, value_name = "METRES")]
     floor_height: Option<f64>,
+    /// Levels are dBm without the minus sign: 67 is -67
+    #[arg(long)]
+    unsigned_levels: bool,
+    /// Use only the access points whose address or network name matches; * is any text
+    #[arg(long, value_name = "PATTERN")]
+    keep_access_points: Vec<String>,
+    /// Leave out the access points whose address or network name matches
+    #[arg(long, value_name = "PATTERN")]
+    drop_access_points: Vec<String>,
+    /// Keep positions that lie far from the others that hear the same access points
+    #[arg(long)]
+    trust_positions: bool,
 }
 
 #[derive(Args)]
@@ -257,12 +269,15 @@ pub struct ExportArgs {
 
 impl ReadingArgs {
     pub fn conventions(&self) -> Conventions {
-        let Self { not_heard, coordinates, floor_height, ref column } = *self;
         Conventions {
-            not_heard,
-            coordinates,
-            floor_height,
-            columns: column.iter().cloned().collect(),
+            not_heard: self.not_heard,
+            coordinates: self.coordinates,
+            floor_height: self.floor_height,
+            columns: self.column.iter().cloned().collect(),
+            unsigned_levels: self.unsigned_levels,
+            keep_access_points: self.keep_access_points.clone(),
+            drop_access_points: self.drop_access_points.clone(),
+            trust_positions: self.trust_positions,
         }
     }
 }

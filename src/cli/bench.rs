@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 
 use super::{
     args::BenchArgs,
-    display::{bar, note, print},
+    display::{bar, cautions, note, print},
     signals::Signals,
 };
 use crate::{
@@ -34,8 +34,9 @@ pub fn bench(args: &BenchArgs) -> Result<()> {
     })?;
     drop(bar);
     let printed = print(format!(
-        "{}\nReport: {}\n",
+        "{}{}\nReport: {}\n",
         results.table.plain(),
+        cautions(&results.cautions),
         args.out.join(run::REPORT).display()
     ));
     ensure!(

@@ -28,6 +28,11 @@ pub fn inert(text: &str) -> String {
     text.replace(|c: char| c.is_control() && c != '\n', " ")
 }
 
+/// The lines that stand below a table of figures.
+pub fn cautions(lines: &[String]) -> String {
+    lines.iter().map(|line| format!("Caution  {}\n", inert(line))).collect()
+}
+
 pub fn bar() -> ProgressBar {
     let style =
         ProgressStyle::with_template("{prefix:<6} {bar:28} {pos}/{len} {eta:>3} left  {wide_msg}");

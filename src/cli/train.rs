@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use super::{
     args::{SettingsArgs, TrainArgs},
-    display::{TrainingDisplay, note, print},
+    display::{TrainingDisplay, cautions, note, print},
     signals::Signals,
 };
 use crate::{
@@ -68,7 +68,11 @@ pub fn train(args: TrainArgs) -> Result<()> {
     drop(display);
 
     let table = report::metrics_table(&summary, |name| HEADLINE.contains(&name));
-    let table = if table.rows.is_empty() { String::new() } else { table.plain() + "\n" };
+    let table = if table.rows.is_empty() {
+        String::new()
+    } else {
+        table.plain() + &cautions(&summary.cautions) + "\n"
+    };
     print(format!(
         "{table}Model and plots: {}\nReport:          {}\n",
         folder.path().display(),

@@ -12,77 +12,110 @@ use crate::{
     backend,
     features::Examples,
     locate::{Calibration, Evidence, Locator, Radius},
-    metrics::quantile,
     settings::Layers,
-    survey::{Scan, Scans, Survey},
+    statistics::quantile,
+    survey::{Scan, Scans, Survey, split},
 };
 
-const SCANS: usize = 1500;
+const RADIUS_SCANS: usize = 1500;
+const NOVELTY_SCANS: usize = 300;
 const COVERAGE: f64 = 0.9;
-const LEAST_BASE_M: f64 = 0.01;
+/// In units of the survey's scale.
+const LEAST_BASE: f64 = 0.005;
 /// The shares of clean and of corrupted scans that should pass, and of shuffled ones that may.
 const CLEAN_PASSING: f64 = 0.95;
 const CORRUPTED_PASSING: f64 = 0.9;
 const SHUFFLED_PASSING: f64 = 0.03;
+/// What may be added to a scan's levels to make up for its phone's gain.
+const GAINS_DB: [f32; 3] = [5.0, 10.0, -8.0];
+const HIDDEN_SHARE: f64 = 0.1;
 
-pub fn calibrate(locator: &Locator, validation: &Survey, seed: u64) -> Result<Calibration> {
-    // A small survey's scans are each corrupted several times.
-    let survey = validation
-        .select(&Vec::from_iter((0..SCANS).map(|index| index * validation.len() / SCANS)));
+/// `train` is what the locator learnt from. With no `validation` there is no radius.
+pub fn calibrate(
+    locator: &Locator,
+    train: &Survey,
+    validation: Option<&Survey>,
+    seed: u64,
+) -> Result<Calibration> {
+    let mut calibration = Calibration { gains_db: GAINS_DB.into(), ..Calibration::default() };
+    match validation {
+        Some(validation) => {
+            calibration.radius = radius(locator, validation, seed)?;
+            calibration.most_novelty = most_novelty(locator, validation, &Scans::default(), seed)?;
+        }
+        None => {
+            // Some training positions stand in, hidden from the search for their own neighbours.
+            let held = train.select(&split::hold_out(train, HIDDEN_SHARE, seed).held);
+            let hidden = locator.features().vocabulary.scans_of(&held);
+            if !held.is_empty() {
+                calibration.most_novelty = most_novelty(locator, &held, &hidden, seed)?;
+            }
+        }
+    }
+    Ok(calibration)
+}
+
+/// `count` corrupted scans with their labels. A small survey's are each corrupted several times.
+fn corrupted(
+    locator: &Locator,
+    survey: &Survey,
+    count: usize,
+    seed: u64,
+) -> Result<(Scans, Survey)> {
+    let survey =
+        survey.select(&Vec::from_iter((0..count).map(|index| index * survey.len() / count)));
     let examples = Examples::new(&survey, locator.features(), Device::Cpu);
     backend::seed_torch(seed);
-    let corrupted =
-        locator.evidence(&examples.corrupted_levels(&Layers::default().resolve()?.corruption));
-
-    let frame = locator.features().atlas.frame;
-    let spread_and_error = |(evidence, &row): (&Option<Evidence>, &usize)| {
-        let (evidence, truth) = (evidence.as_ref()?, survey.labels[row].spot.xy?);
-        Some((evidence.spread_m?, frame.distance(evidence.spot.xy?, truth)))
-    };
-    let (spreads, errors): (Vec<f64>, Vec<f64>) =
-        corrupted.iter().zip(&examples.order).filter_map(spread_and_error).unzip();
-    Ok(Calibration {
-        radius: radius(&spreads, &errors),
-        most_novelty: most_novelty(locator, validation, &corrupted, seed),
-    })
+    let scans = examples.corrupted_levels(&Layers::default().resolve()?.corruption);
+    Ok((scans, survey.select(&examples.order)))
 }
 
 /// Adding the median spread keeps an overconfident answer from getting a tiny radius.
-fn radius(spreads: &[f64], errors: &[f64]) -> Option<Radius> {
-    let base_m = quantile(spreads, 0.5)?.max(LEAST_BASE_M);
-    let ratios: Vec<f64> =
-        errors.iter().zip(spreads).map(|(error, spread)| error / (spread + base_m)).collect();
-    Some(Radius { factor: quantile(&ratios, COVERAGE)?, base_m })
+fn radius(locator: &Locator, validation: &Survey, seed: u64) -> Result<Option<Radius>> {
+    let (scans, truth) = corrupted(locator, validation, RADIUS_SCANS, seed)?;
+    let frame = locator.features().atlas.frame;
+    let mut pairs = Vec::new();
+    for (evidence, label) in locator.evidence(&scans).into_iter().zip(&truth.labels) {
+        if let (Some(Evidence { spread_m: Some(spread), spot, .. }), Some(xy)) =
+            (evidence, label.spot.xy)
+        {
+            pairs.extend(spot.xy.map(|guess| (spread, frame.distance(guess, xy))));
+        }
+    }
+    let Some(base_m) = quantile(pairs.iter().map(|pair| pair.0), 0.5) else { return Ok(None) };
+    let base_m = base_m.max(LEAST_BASE * locator.features().places.scale_m);
+    let ratios = pairs.iter().map(|(spread, error)| error / (spread + base_m));
+    Ok(quantile(ratios, COVERAGE).map(|factor| Radius { factor, base_m }))
 }
 
 /// Low enough to catch nonsense, and no higher than another phone needs. But where even nonsense
 /// looks familiar, as with very few access points, letting clean scans pass comes first.
 fn most_novelty(
     locator: &Locator,
-    validation: &Survey,
-    corrupted: &[Option<Evidence>],
+    held_out: &Survey,
+    hidden: &Scans,
     seed: u64,
-) -> Option<f64> {
-    let novelty = |found: &[Option<Evidence>], share| {
-        quantile(&Vec::from_iter(found.iter().filter_map(|e| e.as_ref()?.novelty)), share)
-    };
+) -> Result<Option<f64>> {
     let vocabulary = &locator.features().vocabulary;
-    let (clean, mut rng) =
-        (vocabulary.scans_of(&validation.evenly_spaced(SCANS / 2)), Pcg64::seed_from_u64(seed));
+    let clean = vocabulary.scans_of(&held_out.evenly_spaced(NOVELTY_SCANS));
+    let (corrupted, _) = corrupted(locator, held_out, NOVELTY_SCANS, seed)?;
+    let mut rng = Pcg64::seed_from_u64(seed);
     let shuffle = |scan: Scan| {
-        Vec::from_iter(
-            index::sample(&mut rng, vocabulary.len(), scan.len())
-                .iter()
-                .map(|input| input as u32)
-                .zip(scan.levels.to_vec()),
-        )
+        let inputs = index::sample(&mut rng, vocabulary.len(), scan.len());
+        Vec::from_iter(inputs.iter().map(|input| input as u32).zip(scan.levels.to_vec()))
     };
     let shuffled: Scans = clean.iter().map(shuffle).collect();
-
-    let for_nonsense = novelty(&locator.evidence(&shuffled), SHUFFLED_PASSING)?;
-    Some(
-        for_nonsense
-            .min(novelty(corrupted, CORRUPTED_PASSING)?)
-            .max(novelty(&locator.evidence(&clean), CLEAN_PASSING)?),
-    )
+    let all: Scans =
+        clean.iter().chain(shuffled.iter()).chain(corrupted.iter()).map(Scan::readings).collect();
+    let novelties = locator.least_novelties(&all, &[&[0.0], &GAINS_DB[..]].concat(), hidden);
+    let (of_clean, rest) = novelties.split_at(clean.len());
+    let (of_shuffled, of_corrupted) = rest.split_at(clean.len());
+    let limit =
+        |novelties: &[Option<f64>], share| quantile(novelties.iter().flatten().copied(), share);
+    let limits = limit(of_shuffled, SHUFFLED_PASSING)
+        .zip(limit(of_corrupted, CORRUPTED_PASSING))
+        .zip(limit(of_clean, CLEAN_PASSING));
+    Ok(limits.map(|((for_nonsense, for_other_phones), for_clean)| {
+        for_nonsense.min(for_other_phones).max(for_clean)
+    }))
 }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use sha2::{Digest, Sha256};
 use tch::Device;
 
-use super::{Job, journal::Journal, validation::Validator};
+use super::{Job, journal::Journal, protocol::fallback, validation::Validator};
 use crate::{
     backend::derive_seed,
     features::{Draws, Examples, Features},
@@ -96,7 +96,7 @@ pub fn untrained(
         has_decoder: settings.has_decoder(),
     });
     let blueprint = Blueprint {
-        fallback: features.atlas.spots.first().cloned().unwrap_or_default(),
+        fallback: fallback(survey),
         features,
         architecture,
         members,

@@ -22,7 +22,7 @@ use crate::{
     metrics, report,
     run::{self, Checkpoint, DataHashes, Identity, RunFolder, Summary, Timings, Versions},
     settings::{Method, Settings},
-    survey::{Dataset, Inspection},
+    survey::{Coordinates, Dataset, Inspection, Units},
     train::Record,
 };
 use journal::Journal;
@@ -61,7 +61,13 @@ impl std::error::Error for Stopped {}
 
 pub fn data_hashes(dataset: &Dataset) -> DataHashes {
     let test = dataset.test.as_ref().map(|test| test.sha256());
-    DataHashes { train: dataset.train.sha256(), test, degrees: dataset.units.degrees }
+    let Units { degrees, length, .. } = dataset.units;
+    DataHashes {
+        train: dataset.train.sha256(),
+        test,
+        degrees,
+        unit_m: length.and_then(Coordinates::metres).filter(|&metres| metres != 1.0),
+    }
 }
 
 pub fn run(job: &Job, on_event: &mut dyn FnMut(Event)) -> Result<(RunFolder, Summary)> {
@@ -105,9 +111,9 @@ pub fn run(job: &Job, on_event: &mut dyn FnMut(Event)) -> Result<(RunFolder, Sum
                 &settings.knn,
             ));
         }
+        locator.blueprint.calibration =
+            calibration::calibrate(&locator, &parts.first_fit, validation, settings.seed)?;
         if let Some(validation) = validation {
-            locator.blueprint.calibration =
-                calibration::calibrate(&locator, validation, settings.seed)?;
             validation_misses = score(&locator, validation).1.into_iter().flatten().collect();
         }
     }
@@ -117,7 +123,6 @@ pub fn run(job: &Job, on_event: &mut dyn FnMut(Event)) -> Result<(RunFolder, Sum
         (locator.blueprint.neighbours, locator.blueprint.calibration) =
             (first.neighbours, first.calibration);
     }
-    locator.blueprint.fallback = parts.fallback.clone();
     let builds = journal.builds().to_vec();
     let timings = journal.finish()?;
 
@@ -129,6 +134,7 @@ pub fn run(job: &Job, on_event: &mut dyn FnMut(Event)) -> Result<(RunFolder, Sum
         simulated: dataset.description.simulated,
         split: parts.split.clone(),
         test_scans: test.len(),
+        cautions: parts.cautions.clone(),
         test: metrics::summarise(&test),
         validation: metrics::summarise(&validation_misses),
         validation_error: metrics::ranking_error(&validation_misses),

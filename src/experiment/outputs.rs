@@ -57,10 +57,7 @@ pub fn save(
     let started = Instant::now();
     let (answers, misses) = score(locator, test);
     let seconds = started.elapsed().as_secs_f64();
-    let format = predictions::Format {
-        kinds: locator.features().atlas.kinds,
-        degrees: dataset.units.degrees,
-    };
+    let format = predictions::Format::of(&locator.features().atlas);
     predictions::write(folder, format, test, &answers, &misses)?;
     Ok((misses.into_iter().flatten().collect(), seconds))
 }
@@ -72,7 +69,7 @@ pub fn network_alone(locator: &Locator, parts: &Parts) -> Metrics {
     let Some((network, test)) = network.zip(parts.test.as_ref()) else { return Metrics::new() };
     let answers = locator.locate_with(network, &locator.features().vocabulary.scans_of(test));
     metrics::summarise(
-        metrics::misses(&answers, test, &locator.features().atlas, &parts.fallback)
+        metrics::misses(&answers, test, &locator.features().atlas, &locator.blueprint.fallback)
             .iter()
             .flatten(),
     )

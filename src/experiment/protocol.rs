@@ -8,10 +8,11 @@ use rand_pcg::Pcg64;
 use crate::{
     backend::derive_seed,
     features::Vocabulary,
-    metrics::quantile,
     settings::{Data, Method, Protocol, Settings},
+    statistics::median_point,
     survey::{
-        Dataset, Spot, Survey, address_key,
+        Dataset, MAX_ACCESS_POINTS, Spot, Survey, address_key, comparison, in_words, name_key,
+        screen::screen,
         split::{self, Split},
     },
 };
@@ -25,9 +26,9 @@ pub struct Parts {
     pub test: Option<Survey>,
     /// Where the test scans came from.
     pub split: String,
-    /// The median position on the commonest floor, which is how a scan with no signal is scored.
-    pub fallback: Spot,
     pub notes: Vec<String>,
+    /// What a reader of the test figures should know.
+    pub cautions: Vec<String>,
 }
 
 impl Parts {
@@ -36,6 +37,14 @@ impl Parts {
         let data = &settings.data;
         let (mut train, mut test, split) = divide(dataset, data)?;
         let mut notes = vec![format!("Split  test: {split}")];
+        let mut cautions = Vec::new();
+        if let Some(test) = &test {
+            check_shares_access_points(&train, test)?;
+            if data.protocol == Protocol::Official && dataset.test.is_some() {
+                comparison::check_test_split(&train, test)?;
+            }
+            cautions = list_cautions(dataset, &train, test);
+        }
         if data.label_fraction < 1.0 {
             let rows = shuffled(train.labelled_rows(), data, 1);
             let kept = (data.label_fraction * rows.len() as f64).ceil() as usize;
@@ -43,10 +52,15 @@ impl Parts {
             notes.push(format!("       {kept} of {} training labels are kept", rows.len()));
         }
         if let Some(test) = &mut test {
-            check_shares_access_points(&train, test)?;
             remove_access_points(test, data);
         }
-        let fallback = fallback(&train);
+        let screened = in_words(screen(&mut train, settings.input.keep_silent));
+        notes.extend(screened.iter().map(|line| format!("       train: {line}")));
+        ensure!(
+            train.access_points.len() <= MAX_ACCESS_POINTS,
+            "{} access points are more than the limit of {MAX_ACCESS_POINTS}; choose some with --keep-access-points",
+            train.access_points.len()
+        );
 
         let heard = train.rows_where(|row| !train.scans.get(row).is_empty());
         ensure!(
@@ -77,8 +91,26 @@ impl Parts {
         notes.extend(
             validation.as_ref().map(|held| format!("       validation: {}", describe_held(held))),
         );
-        Ok(Self { train, first_fit, validation, test, split, fallback, notes })
+        Ok(Self { train, first_fit, validation, test, split, notes, cautions })
     }
+}
+
+fn list_cautions(dataset: &Dataset, train: &Survey, test: &Survey) -> Vec<String> {
+    let surveyed: Vec<&Spot> = train.labels.iter().map(|label| &label.spot).collect();
+    let mut counts = comparison::label_cautions(&surveyed, test);
+    counts.push((
+        comparison::copied_scans(train, test),
+        "test scans that are also training scans".into(),
+    ));
+    let silent = test.scans.iter().filter(|scan| scan.is_empty()).count();
+    counts
+        .push((silent, "test scans that hear nothing, scored at the middle of the survey".into()));
+
+    let mut cautions = in_words(counts);
+    let files = [&dataset.train].into_iter().chain(&dataset.test);
+    cautions.extend(files.filter_map(Survey::misplaced_note));
+    cautions.extend(dataset.units.describe().filter(|_| dataset.units.metre.is_some()));
+    cautions
 }
 
 fn divide(dataset: &Dataset, data: &Data) -> Result<(Survey, Option<Survey>, String)> {
@@ -102,7 +134,7 @@ fn divide(dataset: &Dataset, data: &Data) -> Result<(Survey, Option<Survey>, Str
                 all.labels[row]
                     .device
                     .as_ref()
-                    .is_some_and(|d| d.to_lowercase() == data.device.to_lowercase())
+                    .is_some_and(|d| name_key(d) == name_key(&data.device))
             };
             let split = Split::by(all, is_held);
             ensure!(
@@ -185,7 +217,8 @@ fn check_learnable(train: &Survey, settings: &Settings) -> Result<()> {
     }
 }
 
-fn fallback(train: &Survey) -> Spot {
+/// The median position on the commonest floor, which is how a scan with no signal is scored.
+pub fn fallback(train: &Survey) -> Spot {
     let mut counts = IndexMap::new();
     for rows in split::positions(train) {
         let spot = &train.labels[rows[0]].spot;
@@ -193,14 +226,8 @@ fn fallback(train: &Survey) -> Spot {
         counts.entry((&spot.building, &spot.floor, room)).or_insert((spot, 0)).1 += rows.len();
     }
     let commonest = counts.into_values().min_by_key(|&(_, scans)| std::cmp::Reverse(scans));
-    let median = |axis: usize| {
-        quantile(
-            &train.labels.iter().filter_map(|label| Some(label.spot.xy?[axis])).collect::<Vec<_>>(),
-            0.5,
-        )
-    };
     Spot {
-        xy: median(0).zip(median(1)).map(<[f64; 2]>::from),
+        xy: median_point(train.labels.iter().filter_map(|label| label.spot.xy)),
         ..commonest.map(|(spot, _)| spot.clone()).unwrap_or_default()
     }
 }

@@ -35,6 +35,7 @@ pub fn choose(
     let scans = blueprint.features.vocabulary.scans_of(&validation);
     let most = candidates.iter().map(|rule| rule.k).max().unwrap_or(1);
 
+    let has_signal: Vec<bool> = scans.iter().map(|scan| locator.has_signal(scan)).collect();
     let mut errors = Vec::new();
     for rules in candidates.chunk_by(|a, b| (a.space, a.distance) == (b.space, b.distance)) {
         let NeighbourRule { space, distance, .. } = rules[0];
@@ -43,8 +44,12 @@ pub fn choose(
         errors.par_extend(rules.par_iter().map(|rule| {
             let answers: Vec<_> = found
                 .iter()
-                .map(|near| {
-                    Answer::bare(reference.ballot(rule, near).decide(&blueprint.features.atlas))
+                .zip(&has_signal)
+                .map(|(near, has_signal)| match has_signal {
+                    true => {
+                        Answer::bare(reference.ballot(rule, near).decide(&blueprint.features.atlas))
+                    }
+                    false => Answer::no_signal(),
                 })
                 .collect();
             let misses = metrics::misses(
@@ -75,12 +80,15 @@ pub fn baseline(
     else {
         return Ok(None);
     };
-    let knn = Layers::default().preset("knn")?.resolve()?;
+    let mut knn = Layers::default().preset("knn")?.resolve()?;
+    // For latent-knn, those settings are the method's own.
+    if settings.method != Method::LatentKnn {
+        knn.knn = settings.knn;
+    }
     let fit = |survey| untrained(survey, model.atlas.frame, &knn, 1, Device::Cpu);
     let rule = choose(&fit(&parts.first_fit)?, Some(validation), knn.method, &knn.knn);
     let mut locator = fit(&parts.train)?;
-    (locator.blueprint.neighbours, locator.blueprint.fallback) =
-        (Neighbours::Decide(rule), parts.fallback.clone());
+    locator.blueprint.neighbours = Neighbours::Decide(rule);
     Ok(Some((rule, metrics::summarise(score(&locator, test).1.iter().flatten()))))
 }
 

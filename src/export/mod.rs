@@ -36,8 +36,13 @@ pub fn to_onnx(locator: &Locator, title: &str, network_only: bool) -> Result<Vec
     let is_heard = levels
         .and("Greater", levels.number(weakest))
         .and("And", levels.and("LessOrEqual", levels.number(strongest)));
-    let heights = (levels - encoding.floor).only_where(is_heard, levels.number(0.0)).apply("Relu");
-    let has_signal = is_heard.cast(Type::Float).sum().and("Greater", levels.number(0.0));
+    let heights_with = |gain_db: f32| {
+        (levels - (encoding.floor - f64::from(gain_db)))
+            .only_where(is_heard, levels.number(0.0))
+            .apply("Relu")
+    };
+    let heights = heights_with(0.0);
+    let has_signal = heights.sum().and("Greater", levels.number(0.0));
 
     let input = network::input(network::values(heights, encoding), encoding, vocabulary.len());
     let outputs = locator
@@ -53,8 +58,11 @@ pub fn to_onnx(locator: &Locator, title: &str, network_only: bool) -> Result<Vec
         .add_at(graph.indices(places.positions.iter().copied()), probabilities);
     let (mut votes, mut novelty) = (head_votes, None);
     if let (Neighbours::Refine(count), false) = (locator.blueprint.neighbours, network_only) {
+        let others =
+            locator.blueprint.calibration.gains_db.iter().map(|&gain_db| heights_with(gain_db));
+        let all_heights: Vec<Value> = [heights].into_iter().chain(others).collect();
         let [positions, weights, nearest] =
-            refinement::votes(heights, probabilities, locator, count);
+            refinement::votes(&all_heights, probabilities, locator, count);
         (votes, novelty) = (votes.add_at(positions, weights), Some(nearest));
     }
 
@@ -70,7 +78,7 @@ pub fn to_onnx(locator: &Locator, title: &str, network_only: bool) -> Result<Vec
 
     // The calibration is the whole model's, so a part of it goes without.
     let is_whole = novelty.is_some() || locator.blueprint.neighbours == Neighbours::None;
-    let calibration = locator.blueprint.calibration;
+    let calibration = &locator.blueprint.calibration;
     if atlas.kinds.coordinates {
         let output = |name, value: Value| {
             graph.output(

@@ -1,7 +1,7 @@
 //! The refinement by neighbours of [`crate::locate::refine`], in ONNX.
 
 use super::{
-    builder::Value,
+    builder::{Builder, Value},
     network,
     proto::{Attribute, Type},
 };
@@ -14,28 +14,49 @@ use crate::{
     survey::Scans,
 };
 
-/// The neighbours' `[scans, count]` positions and votes, and `[scans, 1]` nearest distances.
+/// The neighbours' `[scans, count]` positions and votes, and each scan's `[scans, 1]` novelty.
+///
+/// `heights` has the scans as they are, and then with each of the calibration's gains.
 pub fn votes<'a>(
-    heights: Value<'a>,
+    heights: &[Value<'a>],
     probabilities: Value<'a>,
     locator: &Locator,
     count: usize,
 ) -> [Value<'a>; 3] {
-    let (graph, features, reference) = (heights.builder, locator.features(), &locator.reference);
-    let (width, count) = (features.vocabulary.len(), count.min(reference.positions.len()) as i64);
-    let values = network::values(heights, &locator.encoding_for(Space::Pooled));
+    let graph = probabilities.builder;
+    let features = locator.features();
+    let reference = &locator.reference;
+    let width = features.vocabulary.len();
+    let count = count.min(reference.positions.len()) as i64;
     let groups = graph.indices(features.siblings.group_of.iter().map(|&group| group as usize));
     let by_group =
         |values: Value<'a>| values.zero_rows(width).add_at(groups, values).gather(1, groups);
-    let mean = by_group(values) / by_group(values.apply("Sign")).at_least(1.0);
-    let pooled = values * f64::from(1.0 - POOLING) + mean * f64::from(POOLING);
+    let pool = |&heights: &Value<'a>| {
+        let values = network::values(heights, &locator.encoding_for(Space::Pooled));
+        let mean = by_group(values) / by_group(values.apply("Sign")).at_least(1.0);
+        values * f64::from(1.0 - POOLING) + mean * f64::from(POOLING)
+    };
+    let pooled: Vec<Value> = heights.iter().map(pool).collect();
+    let side_by_side = pooled[0].with("Concat", &pooled[1..], vec![Attribute::int("axis", 1)]);
 
-    let known = locator.comparable(Space::Pooled, &reference.scans);
-    let [rows, weights, nearest] = graph.for_each_row(pooled, width as i64, |scan| {
-        let [distances, rows, between] = search(scan, &known, width, count);
-        let nearest = distances.columns(0, 1);
-        [(rows, count), (kriging_weights(distances, between, nearest, count), count), (nearest, 1)]
-    });
+    let known = Known::new(graph, &locator.comparable(Space::Pooled, &reference.scans));
+    let [rows, weights, nearest, novelty] =
+        graph.for_each_row(side_by_side, (pooled.len() * width) as i64, |row| {
+            let scan =
+                |gain: usize| row.columns((gain * width) as i64, ((gain + 1) * width) as i64);
+            let [distances, rows] = known.distances_to(scan(0)).least(count);
+            let nearest = distances.columns(0, 1);
+            let weights = kriging_weights(
+                distances,
+                known.distances_among(rows, count, width),
+                nearest,
+                count,
+            );
+            let at_other_gains =
+                (1..pooled.len()).map(|gain| known.distances_to(scan(gain)).least(1)[0]);
+            let novelty = at_other_gains.fold(nearest, |least, other| least.and("Min", other));
+            [(rows, count), (weights, count), (nearest, 1), (novelty, 1)]
+        });
 
     let positions = graph.indices(reference.positions.iter().copied()).gather(0, rows);
     let places = graph.indices(features.places.of_position.iter().copied()).gather(0, positions);
@@ -44,58 +65,73 @@ pub fn votes<'a>(
             .with("GatherElements", &[places], vec![Attribute::int("axis", 1)])
             .apply("Sqrt");
     let odds = (nearest.at_least(LEAST_NUGGET) / EVEN_DISTANCE).power(-f64::from(TRUST_STEEPNESS));
-    [positions, votes / (votes.sum() + f64::MIN_POSITIVE) * odds, nearest]
+    [positions, votes / (votes.sum() + f64::MIN_POSITIVE) * odds, novelty]
 }
 
-/// One scan's Sørensen distances to its nearest known rows, those rows, and their distances from
-/// one another.
-fn search<'a>(scan: Value<'a>, known: &Scans, width: usize, count: i64) -> [Value<'a>; 3] {
-    let (graph, flat) = (scan.builder, known.flat());
-    let longest = known.iter().map(|row| row.len()).max().unwrap_or(0);
-    let mut end = 0;
-    let bounds: Vec<usize> = [0]
-        .into_iter()
-        .chain(known.iter().map(|row| {
-            end += row.len();
-            end
-        }))
-        .collect();
-    let (starts, ends) = (
-        graph.indices(bounds[..known.len()].iter().copied()),
-        graph.indices(bounds[1..].iter().copied()),
-    );
-    // The reading after the last is a silent one, for spare slots to point at.
-    let inputs = graph.constant(
-        Type::Int32,
-        &[-1],
-        flat.access_points.iter().map(|&input| input.into()).chain([0.0]),
-    );
-    let values = graph.constant(
-        Type::Float,
-        &[-1],
-        flat.levels.iter().map(|&value| value.into()).chain([0.0]),
-    );
-    let totals = graph.constant(
-        Type::Double,
-        &[-1],
-        known.iter().map(|row| row.levels.iter().map(|&value| f64::from(value)).sum()),
-    );
-    let sorensen =
-        |shared: Value<'a>, total: Value<'a>| shared * -2.0 / (total + f64::MIN_POSITIVE) + 1.0;
+/// The training scans as compressed rows. The reading after the last is a silent one, for spare
+/// slots to point at.
+struct Known<'a> {
+    starts: Value<'a>,
+    ends: Value<'a>,
+    inputs: Value<'a>,
+    values: Value<'a>,
+    /// Each row's sum of values.
+    totals: Value<'a>,
+    readings: usize,
+    longest: usize,
+}
 
-    let overlaps = scan.gather(0, inputs).and("Min", values).cast(Type::Double);
-    let running =
-        overlaps.with("CumSum", &[starts.number(0.0)], vec![Attribute::int("exclusive", 1)]);
-    let shared = running.gather(0, ends) - running.gather(0, starts);
-    let [distances, rows] = sorensen(shared, totals + scan.cast(Type::Double).sum()).least(count);
+impl<'a> Known<'a> {
+    fn new(graph: &'a Builder, scans: &Scans) -> Self {
+        let flat = scans.flat();
+        let mut bounds = vec![0];
+        for scan in scans.iter() {
+            bounds.push(bounds[bounds.len() - 1] + scan.len());
+        }
+        let inputs = flat.access_points.iter().map(|&input| input.into());
+        let values = flat.levels.iter().map(|&value| value.into());
+        let totals = scans.iter().map(|row| row.levels.iter().map(|&value| f64::from(value)).sum());
+        Self {
+            starts: graph.indices(bounds[..scans.len()].iter().copied()),
+            ends: graph.indices(bounds[1..].iter().copied()),
+            inputs: graph.constant(Type::Int32, &[-1], inputs.chain([0.0])),
+            values: graph.constant(Type::Float, &[-1], values.chain([0.0])),
+            totals: graph.constant(Type::Double, &[-1], totals),
+            readings: flat.len(),
+            longest: scans.iter().map(|scan| scan.len()).max().unwrap_or(0),
+        }
+    }
 
-    let of_rows = |table: Value<'a>| table.gather(0, rows).reshape(&[count, 1]);
-    let slots = of_rows(starts) + graph.indices(0..longest);
-    let slots = slots.only_where(slots.and("Less", of_rows(ends)), slots.number(flat.len() as f64));
-    let readings = values.gather(0, slots).cast(Type::Double);
-    let dense = readings.zero_rows(width).add_at(inputs.gather(0, slots), readings);
-    let shared = dense.reshape(&[count, 1, -1]).and("Min", dense).sum().reshape(&[count, count]);
-    [distances, rows, sorensen(shared, of_rows(totals) + totals.gather(0, rows))]
+    /// `[rows]` Sørensen distances from one dense scan. A row's overlap with it is the difference of
+    /// a running sum at the row's two ends.
+    fn distances_to(&self, scan: Value<'a>) -> Value<'a> {
+        let overlaps = scan.gather(0, self.inputs).and("Min", self.values).cast(Type::Double);
+        let running = overlaps.with(
+            "CumSum",
+            &[self.starts.number(0.0)],
+            vec![Attribute::int("exclusive", 1)],
+        );
+        let shared = running.gather(0, self.ends) - running.gather(0, self.starts);
+        sorensen(shared, self.totals + scan.cast(Type::Double).sum())
+    }
+
+    /// `[count, count]` Sørensen distances between some of the rows.
+    fn distances_among(&self, rows: Value<'a>, count: i64, width: usize) -> Value<'a> {
+        let of_rows = |table: Value<'a>| table.gather(0, rows).reshape(&[count, 1]);
+        let slots = of_rows(self.starts) + rows.builder.indices(0..self.longest);
+        let slots = slots
+            .only_where(slots.and("Less", of_rows(self.ends)), slots.number(self.readings as f64));
+        let readings = self.values.gather(0, slots).cast(Type::Double);
+        let dense = readings.zero_rows(width).add_at(self.inputs.gather(0, slots), readings);
+        let shared =
+            dense.reshape(&[count, 1, -1]).and("Min", dense).sum().reshape(&[count, count]);
+        sorensen(shared, of_rows(self.totals) + self.totals.gather(0, rows))
+    }
+}
+
+/// `1 − 2·Σ min(a, b) / Σ (a + b)`
+fn sorensen<'a>(shared: Value<'a>, total: Value<'a>) -> Value<'a> {
+    shared * -2.0 / (total + f64::MIN_POSITIVE) + 1.0
 }
 
 fn kriging_weights<'a>(

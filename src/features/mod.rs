@@ -26,7 +26,7 @@ pub use vocabulary::{Matcher, Vocabulary};
 
 use crate::{
     settings::Settings,
-    survey::{Frame, Survey},
+    survey::{Frame, Survey, metre_by_fading},
 };
 
 /// All that is worked out from a training survey before any network sees it.
@@ -48,6 +48,12 @@ impl Features {
         let (scans, atlas) = (vocabulary.scans_of(survey), Atlas::of(survey, frame));
         let encoding = Encoding::fit(settings.input, &scans, vocabulary.len(), survey.columns);
         let siblings = Siblings::find(&scans, vocabulary.len(), encoding.floor);
-        Self { places: Places::of(&atlas, &settings.head), vocabulary, encoding, siblings, atlas }
+        Self {
+            places: Places::of(&atlas, metre_by_fading(survey, frame), &settings.head),
+            vocabulary,
+            encoding,
+            siblings,
+            atlas,
+        }
     }
 }

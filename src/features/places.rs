@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Atlas, atlas::nearest};
 use crate::{
     settings::{Head, HeadKind},
-    survey::{Name, Spot, same_name},
+    survey::{Name, Spot},
 };
 
 /// In units of [`Places::scale_m`].
@@ -16,7 +16,8 @@ const SPACING_NEIGHBOUR: usize = 8;
 const SPACING_SAMPLES: usize = 1000;
 /// Beyond this many, positions too close together to tell apart share a place, which saves time.
 const PLACES_WITHOUT_MERGING: usize = 1024;
-const FIRST_CELL_M: f64 = 0.25;
+/// In units of [`Places::scale_m`].
+const FIRST_CELL: f64 = 0.125;
 const CELL_GROWTH: f64 = 1.15;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -25,8 +26,8 @@ pub struct Places {
     pub positions: Vec<usize>,
     /// The place that each position belongs to.
     pub of_position: Vec<usize>,
-    /// What counts as near in this survey: the geometric mean of a metre and the usual distance from
-    /// a position to its eighth nearest. How fast signals change sets the one, and the survey the other.
+    /// What counts as near in this survey: `√(metre × spacing)`. The metre is as the fading of the
+    /// signals measures it, and the spacing the usual distance from a position to its eighth nearest.
     pub scale_m: f64,
     /// A target's weight on a place falls by e over this distance.
     pub spread_m: f64,
@@ -42,8 +43,11 @@ pub struct Slots {
 }
 
 impl Places {
-    pub fn of(atlas: &Atlas, head: &Head) -> Self {
-        let scale_m = spacing_m(atlas).sqrt();
+    /// `metre` is the length in the atlas's frame that signals show to be about a metre.
+    pub fn of(atlas: &Atlas, metre: Option<f64>, head: &Head) -> Self {
+        let spacing_m = spacing_m(atlas);
+        // Most surveys' spacing is about four metres.
+        let scale_m = (spacing_m * metre.unwrap_or(spacing_m / 4.0)).sqrt();
         let mut spread_m = head.spread_m.0.unwrap_or(USUAL_SPREAD * scale_m);
         let mut members: Vec<Vec<usize>> = match head.kind {
             HeadKind::Floors => {
@@ -51,7 +55,7 @@ impl Places {
             }
             _ => (0..atlas.spots.len()).map(|position| vec![position]).collect(),
         };
-        let mut cell_m = FIRST_CELL_M;
+        let mut cell_m = FIRST_CELL * scale_m;
         let most = |cell_m| {
             if cell_m < scale_m {
                 head.most_places.min(PLACES_WITHOUT_MERGING)
@@ -61,7 +65,7 @@ impl Places {
         };
         while atlas.kinds.coordinates && members.len() > most(cell_m).max(atlas.storeys.len()) {
             members = grid_cells(atlas, cell_m);
-            spread_m = spread_m.max(cell_m / 4.0);
+            spread_m = head.spread_m.0.unwrap_or(spread_m.max(cell_m / 4.0));
             cell_m *= CELL_GROWTH;
         }
 
@@ -110,7 +114,7 @@ impl Places {
 
     pub fn slots(&self, atlas: &Atlas) -> Slots {
         fn number<'a>(seen: &mut Vec<&'a Option<Name>>, name: &'a Option<Name>) -> usize {
-            seen.iter().position(|known| same_name(known, name)).unwrap_or_else(|| {
+            seen.iter().position(|known| *known == name).unwrap_or_else(|| {
                 seen.push(name);
                 seen.len() - 1
             })
@@ -132,7 +136,7 @@ impl Places {
                 .points
                 .iter()
                 .flatten()
-                .fold(1.0, |extent, value| value.abs().max(extent)),
+                .fold(atlas.frame.metre.unwrap_or(1.0), |extent, value| value.abs().max(extent)),
         }
     }
 }

@@ -17,11 +17,14 @@ pub struct Evidence {
 }
 
 /// Measured on held-out positions.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Calibration {
     pub radius: Option<Radius>,
     /// Beyond this, a scan is unfamiliar.
     pub most_novelty: Option<f64>,
+    /// Phones differ in gain, so a scan also passes if it does with one of these added to its levels.
+    #[serde(default)]
+    pub gains_db: Vec<f32>,
 }
 
 /// `radius_90 = factor × (spread + base)`
@@ -32,6 +35,10 @@ pub struct Radius {
 }
 
 impl Calibration {
+    pub fn is_unfamiliar(&self, novelty: Option<f64>) -> bool {
+        novelty.zip(self.most_novelty).is_some_and(|(novelty, most)| novelty > most)
+    }
+
     pub fn answer(&self, evidence: Option<Evidence>) -> Answer {
         let Some(Evidence { spot, spread_m, novelty }) = evidence else {
             return Answer::no_signal();
@@ -40,12 +47,10 @@ impl Calibration {
             .radius
             .zip(spread_m)
             .map(|(radius, spread_m)| radius.factor * (spread_m + radius.base_m));
-        let is_unfamiliar =
-            novelty.zip(self.most_novelty).is_some_and(|(novelty, most)| novelty > most);
         Answer {
             spot,
             radius_90,
-            status: if is_unfamiliar { Status::Unfamiliar } else { Status::Ok },
+            status: if self.is_unfamiliar(novelty) { Status::Unfamiliar } else { Status::Ok },
         }
     }
 }

@@ -8,14 +8,15 @@ use serde::{Deserialize, Serialize};
 use tch::{Device, Kind, Tensor};
 
 use super::{
-    Answer, Ballot, Calibration, Evidence, Index, NeighbourRule, Reference, Space, decode, refine,
+    Answer, Ballot, Calibration, Evidence, Index, NeighbourRule, Reference, Space, Status, decode,
+    refine,
 };
 use crate::{
     backend::{self, SparseRows, derive_seed},
     features::{Encoding, Features, ScanTable},
     model::{Architecture, Network},
     settings::{Distance, Input, Representation},
-    survey::{Scans, Spot},
+    survey::{Scan, Scans, Spot},
 };
 
 const SCANS_A_BATCH: usize = 256;
@@ -139,11 +140,70 @@ impl Locator {
         Ok(())
     }
 
+    /// Whether the scan has a known access point above the level that stands for not heard.
+    pub fn has_signal(&self, scan: Scan) -> bool {
+        scan.levels.iter().any(|&level| f64::from(level) > self.features().encoding.floor)
+    }
+
     pub fn locate(&self, scans: &Scans) -> Vec<Answer> {
-        self.evidence(scans)
-            .into_iter()
-            .map(|evidence| self.blueprint.calibration.answer(evidence))
-            .collect()
+        let calibration = &self.blueprint.calibration;
+        let mut answers: Vec<Answer> =
+            self.evidence(scans).into_iter().map(|evidence| calibration.answer(evidence)).collect();
+        // Few scans fail at their own gain, so only those are tried at the others.
+        let doubtful: Vec<usize> =
+            (0..answers.len()).filter(|&row| answers[row].status == Status::Unfamiliar).collect();
+        let novelties = self.least_novelties(
+            &scans.select(&doubtful),
+            &calibration.gains_db,
+            &Scans::default(),
+        );
+        for (row, novelty) in doubtful.into_iter().zip(novelties) {
+            if novelty.is_some() && !calibration.is_unfamiliar(novelty) {
+                answers[row].status = Status::Ok;
+            }
+        }
+        answers
+    }
+
+    /// Each scan's least novelty with any of `gains_db` added to its levels. Training scans that are
+    /// among `hidden` are not compared with.
+    pub fn least_novelties(
+        &self,
+        scans: &Scans,
+        gains_db: &[f32],
+        hidden: &Scans,
+    ) -> Vec<Option<f64>> {
+        let search = self.blueprint.neighbours.search();
+        let visible = (!hidden.is_empty()).then(|| self.reference.scans_other_than(hidden));
+        let partial_index = search
+            .zip(visible.filter(|scans| !scans.is_empty()))
+            .map(|((space, distance, _), scans)| self.index_of(&scans, space, distance));
+        let mut least: Vec<Option<f64>> = vec![None; scans.len()];
+        for gain_db in gains_db {
+            let scans = scans
+                .with_levels(scans.flat().levels.iter().map(|level| level + gain_db).collect());
+            let novelties = self.in_batches(&scans, |scans, values| match search {
+                None => self.network_novelties(values),
+                Some((space, distance, _)) => {
+                    let index = partial_index.as_ref().unwrap_or_else(|| {
+                        self.index.get_or_init(|| self.index_for(space, distance))
+                    });
+                    index
+                        .search(&self.comparable(space, scans), 1)
+                        .iter()
+                        .map(|near| near[0].distance)
+                        .collect()
+                }
+            });
+            for (row, novelty) in novelties
+                .into_iter()
+                .enumerate()
+                .filter(|&(row, _)| self.has_signal(scans.get(row)))
+            {
+                least[row] = Some(least[row].map_or(novelty, |least| least.min(novelty)));
+            }
+        }
+        least
     }
 
     /// The uncalibrated answers of one network's head.
@@ -151,8 +211,9 @@ impl Locator {
         let atlas = &self.features().atlas;
         self.in_batches(scans, |scans, values| {
             let ballots = self.head_ballots(std::slice::from_ref(network), values);
+            let has_signal: Vec<bool> = scans.iter().map(|scan| self.has_signal(scan)).collect();
             let answer = |(row, ballot): (usize, Ballot)| {
-                if scans.get(row).is_empty() {
+                if !has_signal[row] {
                     Answer::no_signal()
                 } else {
                     Answer::bare(ballot.decide(atlas))
@@ -169,10 +230,10 @@ impl Locator {
         self.in_batches(scans, |scans, values| {
             let (ballots, novelties): (Vec<Ballot>, Vec<Option<f64>>) = match role.search() {
                 None => {
-                    let novelties = self.reconstruction_errors(values.shallow_clone());
+                    let novelties = self.network_novelties(values.shallow_clone());
                     (
                         self.head_ballots(&self.networks, values),
-                        (0..scans.len()).map(|row| Some(f64::from(*novelties.get(row)?))).collect(),
+                        novelties.into_iter().map(Some).collect(),
                     )
                 }
                 Some((space, distance, count)) => {
@@ -197,8 +258,9 @@ impl Locator {
                     (ballots, found.iter().map(|near| Some(near[0].distance)).collect())
                 }
             };
+            let has_signal: Vec<bool> = scans.iter().map(|scan| self.has_signal(scan)).collect();
             let weigh = |(row, (ballot, novelty)): (usize, (Ballot, _))| {
-                let spot = (!scans.get(row).is_empty()).then(|| ballot.decide(&features.atlas))?;
+                let spot = has_signal[row].then(|| ballot.decide(&features.atlas))?;
                 Some(Evidence { spread_m: ballot.spread_m(&features.atlas, &spot), spot, novelty })
             };
             ballots.into_par_iter().zip(novelties).enumerate().map(weigh).collect()
@@ -206,7 +268,11 @@ impl Locator {
     }
 
     pub fn index_for(&self, space: Space, distance: Distance) -> Index {
-        let rows = self.comparable(space, &self.reference.scans);
+        self.index_of(&self.reference.scans, space, distance)
+    }
+
+    fn index_of(&self, scans: &Scans, space: Space, distance: Distance) -> Index {
+        let rows = self.comparable(space, scans);
         let width =
             if space == Space::Code { rows.get(0).len() } else { self.features().vocabulary.len() };
         Index::new(rows, width, self.encoding_for(space).silence(), distance)
@@ -255,16 +321,18 @@ impl Locator {
         decode::ballots(heads[0].1, &mean, self.features())
     }
 
-    /// From 0 for a perfect copy to about 1 for an unrelated one. Empty with no decoder.
-    fn reconstruction_errors(&self, values: SparseRows) -> Vec<f32> {
-        let Ok(autoencoder) = self.autoencoder_with_decoder() else { return Vec::new() };
+    /// The reconstruction error, from 0 for a perfect copy to about 1 for an unrelated one; or with
+    /// no decoder, the entropy of the head's votes.
+    fn network_novelties(&self, values: SparseRows) -> Vec<f64> {
+        let Ok(autoencoder) = self.autoencoder_with_decoder() else {
+            return self.head_ballots(&self.networks, values).iter().map(Ballot::entropy).collect();
+        };
         let input = self.features().encoding.input(values);
-        let (rebuilt, input) =
-            (autoencoder.decode(&autoencoder.encode(&input, false).value), input.to_dense());
+        let rebuilt = autoencoder.decode(&autoencoder.encode(&input, false).value);
+        let input = input.to_dense();
         let energy = |rows: &Tensor| rows.square().sum_dim_intlist(1, false, Kind::Float);
-        backend::to_vec(
-            &(energy(&(&rebuilt - &input)) / (energy(&rebuilt) + energy(&input) + 1e-12)),
-        )
+        let errors = energy(&(&rebuilt - &input)) / (energy(&rebuilt) + energy(&input) + 1e-12);
+        backend::to_vec(&errors).into_iter().map(f64::from).collect()
     }
 
     /// `apply` gets each batch, and its input values.

@@ -10,7 +10,7 @@ use super::{Ballot, Centre, Neighbour, Vote};
 use crate::{
     features::Features,
     settings::{Distance, Representation},
-    survey::{Scans, Survey},
+    survey::{Scan, Scans, Survey},
 };
 
 const TENSORS: [&str; 4] =
@@ -75,6 +75,14 @@ impl Reference {
             scans: self.scans.select(&rows),
             positions: rows.iter().map(|&row| self.positions[row]).collect(),
         }
+    }
+
+    pub fn scans_other_than(&self, hidden: &Scans) -> Scans {
+        let key = |scan: Scan| {
+            Vec::from_iter(scan.readings().map(|(input, level)| (input, level.to_bits())))
+        };
+        let hidden: HashSet<_> = hidden.iter().map(key).collect();
+        self.scans.iter().filter(|&scan| !hidden.contains(&key(scan))).map(Scan::readings).collect()
     }
 
     /// `neighbours` are nearest first, and may be more than the rule uses.

@@ -64,6 +64,12 @@ impl Ballot {
         }
     }
 
+    /// `−Σ p log p` over the votes' shares.
+    pub fn entropy(&self) -> f64 {
+        let total: f64 = self.votes.iter().map(|vote| vote.weight).sum();
+        weighty(&self.votes).map(|vote| -vote.weight / total * (vote.weight / total).ln()).sum()
+    }
+
     /// The mean distance of the votes from an estimate: the error that the voters themselves expect.
     pub fn spread_m(&self, atlas: &Atlas, estimate: &Spot) -> Option<f64> {
         let point = atlas.frame.to_local(estimate.xy?);

@@ -6,8 +6,8 @@ use super::{
 };
 use crate::{
     features::Atlas,
-    metrics::{mean, quantile},
     run::predictions::Prediction,
+    statistics::{mean, quantile},
     survey::{Spot, Units},
 };
 
@@ -21,8 +21,11 @@ const MOST_CLASSES: usize = 40;
 pub fn error_cdf(title: &str, mut runs: Vec<(String, Vec<f64>)>) -> Option<Figure> {
     runs.retain(|(_, errors)| !errors.is_empty());
     // A few far misses would squash the rest.
-    let reach =
-        runs.iter().filter_map(|(_, errors)| quantile(errors, 0.98)).reduce(f64::max)?.max(1e-3);
+    let reach = runs
+        .iter()
+        .filter_map(|(_, errors)| quantile(errors.iter().copied(), 0.98))
+        .reduce(f64::max)?
+        .max(1e-3);
     let series = runs.into_iter().enumerate().map(|(index, (name, mut errors))| {
         errors.sort_by(f64::total_cmp);
         let within = |error: f64| {
@@ -121,7 +124,7 @@ fn equal_axes<'a>(
     let sides = [size.0, size.1].map(f64::from);
     let units_a_pixel = (0..2)
         .map(|axis| 1.08 * (ranges[axis].1 - ranges[axis].0) / sides[axis])
-        .fold(1e-3, f64::max);
+        .fold(1e-6, f64::max);
     [0, 1].map(|axis| {
         let (middle, half) =
             (ranges[axis].0.midpoint(ranges[axis].1), units_a_pixel * sides[axis] / 2.0);

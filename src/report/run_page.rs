@@ -47,6 +47,7 @@ pub fn page(run: &RunFolder, predictions: &[Prediction], svgs: Vec<String>) -> R
         summary.split, summary.test_scans
     );
     page.add("Metrics", [Block::Table(metrics_table(&summary, |_| true)), Block::Paragraph(about)]);
+    page.add("Read these figures with care", [Block::List(summary.cautions.clone())]);
     page.add("Plots", svgs.into_iter().map(Block::Svg));
     page.add(
         "Errors by floor",

@@ -80,7 +80,12 @@ fn escaped(row: &[String], escape: impl Fn(char) -> String) -> Vec<String> {
         .collect()
 }
 
-/// A figure to two decimals, or nothing.
+/// A figure, or nothing.
 pub fn figure(value: Option<f64>) -> String {
-    value.map(|value| format!("{value:.2}")).unwrap_or_default()
+    value.map(|value| format!("{value:.*}", decimals_for(value))).unwrap_or_default()
+}
+
+/// Two, or more for a figure as small as an error in kilometres.
+pub fn decimals_for(value: f64) -> usize {
+    if value > 0.0 && value < 0.1 { (2.0 - value.log10().floor()).min(9.0) as usize } else { 2 }
 }

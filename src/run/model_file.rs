@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// Raised whenever an older latentloc would misread a run folder.
-const FORMAT_VERSION: u32 = 1;
+const FORMAT_VERSION: u32 = 2;
 const JSON: &str = "model.json";
 const WEIGHTS: &str = "model.safetensors";
 

@@ -4,9 +4,10 @@ use anyhow::{Result, ensure};
 
 use super::{RunFolder, Table, as_text, to_csv};
 use crate::{
+    features::Atlas,
     locate::Answer,
     metrics::Miss,
-    survey::{Label, LabelKinds, Name, Spot, Survey},
+    survey::{Frame, Label, LabelKinds, Name, Spot, Survey},
 };
 
 const FILE: &str = "predictions.csv";
@@ -15,8 +16,10 @@ const ERRORS: [&str; 5] = ["error", "floor_error", "wrong_building", "wrong_room
 /// The columns for one model's answers.
 #[derive(Clone, Copy)]
 pub struct Format {
-    pub kinds: LabelKinds,
-    pub degrees: bool,
+    kinds: LabelKinds,
+    /// Enough for a millimetre or finer.
+    coordinate_decimals: usize,
+    radius_decimals: usize,
 }
 
 /// A row of `predictions.csv`.
@@ -30,16 +33,29 @@ pub struct Prediction {
 }
 
 impl Format {
+    pub fn of(atlas: &Atlas) -> Self {
+        let Frame { metres_per_unit, metre, .. } = atlas.frame;
+        let decimals_beyond_metres = |unit_m: f64| unit_m.log10().round().max(0.0) as usize;
+        let frame_unit_m = metre.map_or(1.0, f64::recip);
+        Self {
+            kinds: atlas.kinds,
+            coordinate_decimals: 4 + decimals_beyond_metres(frame_unit_m * metres_per_unit[1]),
+            radius_decimals: 3 + decimals_beyond_metres(frame_unit_m),
+        }
+    }
+
     pub fn header(self) -> Vec<String> {
         [vec!["scan".into()], self.spot_header(""), vec!["radius_90".into(), "status".into()]]
             .concat()
     }
 
-    /// `row` counts from 0.
-    pub fn cells(self, row: usize, label: &Label, answer: &Answer) -> Vec<String> {
-        let radius = answer.radius_90.map(|radius| format!("{radius:.3}")).unwrap_or_default();
+    pub fn cells(self, label: &Label, answer: &Answer) -> Vec<String> {
+        let radius = answer
+            .radius_90
+            .map(|radius| format!("{radius:.*}", self.radius_decimals))
+            .unwrap_or_default();
         [
-            vec![scan_id(row, label)],
+            vec![scan_id(label)],
             self.spot_cells(&answer.spot),
             vec![radius, answer.status.to_string()],
         ]
@@ -51,8 +67,7 @@ impl Format {
     }
 
     fn spot_cells(self, spot: &Spot) -> Vec<String> {
-        // Either is a millimetre or finer.
-        let decimals = if self.degrees { 9 } else { 4 };
+        let decimals = self.coordinate_decimals;
         let [x, y] = [0, 1]
             .map(|axis| spot.xy.map(|xy| format!("{:.decimals$}", xy[axis])).unwrap_or_default());
         self.present([
@@ -71,9 +86,9 @@ impl Format {
     }
 }
 
-/// The file's own id, or else the scan's number from 1.
-pub fn scan_id(row: usize, label: &Label) -> String {
-    label.id.as_ref().map_or_else(|| (row + 1).to_string(), |id| as_text(id).into_owned())
+/// The file's own id, or else the scan's number in its file.
+pub fn scan_id(label: &Label) -> String {
+    label.id.as_ref().map_or_else(|| label.origin.number.to_string(), |id| as_text(id).into_owned())
 }
 
 pub(super) fn name_cell(name: &Option<Name>) -> String {
@@ -88,7 +103,10 @@ pub fn write(
     misses: &[Option<Miss>],
 ) -> Result<()> {
     let rest = ERRORS.iter().chain(&["device", "month"]).map(|name| name.to_string()).collect();
-    let header = [format.header(), format.spot_header("true_"), rest].concat();
+    let mut header = [format.header(), format.spot_header("true_"), rest].concat();
+    let metre = misses.iter().flatten().find_map(|miss| miss.metre);
+    header.extend(metre.map(|_| "metre".into()));
+    header.extend((test.files.len() > 1).then(|| "file".into()));
     let row = |row: usize| {
         let (label, miss) = (&test.labels[row], misses[row].unwrap_or_default());
         let flags = [miss.wrong_building, miss.wrong_room, miss.within_radius]
@@ -97,12 +115,14 @@ pub fn write(
             .into_iter()
             .chain(flags)
             .map(|value| value.map(|v| v.to_string()).unwrap_or_default());
-        let origin = vec![
+        let mut origin = vec![
             name_cell(&label.device),
             label.month.map(|month| month.to_string()).unwrap_or_default(),
         ];
+        origin.extend(metre.map(|metre| metre.to_string()));
+        origin.extend(test.file_of(label).map(|file| as_text(file).into_owned()));
         [
-            format.cells(row, label, &answers[row]),
+            format.cells(label, &answers[row]),
             format.spot_cells(&label.spot),
             errors.collect(),
             origin,
@@ -133,7 +153,14 @@ pub fn read(folder: &RunFolder) -> Result<Vec<Prediction>> {
         Prediction {
             estimate: spot(""),
             truth: spot("true_"),
-            miss: Miss { flat, floors, wrong_building, wrong_room, within_radius },
+            miss: Miss {
+                flat,
+                floors,
+                wrong_building,
+                wrong_room,
+                within_radius,
+                metre: table.number(row, "metre"),
+            },
             device: name("device"),
             month: name("month"),
         }

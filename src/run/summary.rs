@@ -12,6 +12,9 @@ pub struct Summary {
     /// Where the test scans came from.
     pub split: String,
     pub test_scans: usize,
+    /// What is odd in the data and bears on the test figures.
+    #[serde(default)]
+    pub cautions: Vec<String>,
     pub test: Metrics,
     /// From the first fit, on the positions that it did not see.
     pub validation: Metrics,
@@ -46,6 +49,9 @@ pub struct DataHashes {
     pub train: String,
     pub test: Option<String>,
     pub degrees: bool,
+    /// The length of the coordinates' unit, where that is known and is not a metre.
+    #[serde(default)]
+    pub unit_m: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

@@ -4,18 +4,32 @@ const SEPARATORS: [char; 5] = [':', '-', '.', '_', ' '];
 const STEMS: [&str; 11] =
     ["wap", "ap", "mac", "bssid", "rss", "rssi", "b", "ble", "beacon", "wifi", "router"];
 
-/// The form in which names are compared: letter case and a MAC address's separators do not count.
+/// The form in which names are compared: letter case, a unit and a MAC address's separators do not
+/// count.
 pub fn address_key(name: &str) -> String {
-    let name = name.trim().to_lowercase();
+    let name = without_unit(name);
     mac_digits(&name).unwrap_or(name)
 }
 
 /// Whether a column's name alone says that it is an access point: an address, or such as `WAP001`.
 pub fn names_an_access_point(name: &str) -> bool {
-    let name = name.trim().to_lowercase();
+    let name = without_unit(name);
     let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
     let numbered = stem.len() < name.len() && STEMS.contains(&stem.trim_end_matches(SEPARATORS));
-    numbered || mac_digits(&name).is_some()
+    numbered || mac_digits(&name).is_some() || names_a_uuid(&name)
+}
+
+pub fn names_a_uuid(name: &str) -> bool {
+    let digits = || name.bytes().filter(|&byte| byte != b'-');
+    digits().count() == 32 && digits().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// `WAP001 (dBm)` becomes `wap001`.
+fn without_unit(name: &str) -> String {
+    let name = name.trim().to_lowercase();
+    let bare = name.trim_end_matches([')', ']']).strip_suffix("dbm");
+    let bare = bare.and_then(|bare| bare.strip_suffix(['(', '[', '_', '/', ' ']));
+    bare.map_or(name.as_str(), str::trim_end).to_owned()
 }
 
 fn mac_digits(name: &str) -> Option<String> {

@@ -1,13 +1,16 @@
 //! From what the user typed as `DATA` to surveys.
 
-use std::path::{self, Path, PathBuf};
+use std::{
+    collections::BTreeSet,
+    path::{self, Path, PathBuf},
+};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 use super::{
-    Conventions, Description, Hints, NotHeard, Survey, Units, catalogue,
+    Conventions, Description, Hints, NotHeard, Role, Survey, Units, catalogue,
     layout::{FileSet, Layout},
-    read::{self, Collector, Consumer},
+    read::{self, Consumer, Guidance},
     simulate,
     source::Source,
 };
@@ -40,37 +43,46 @@ impl Dataset {
         on_note: &dyn Fn(&str),
     ) -> Result<Self> {
         let Located { mut description, layout } = locate(data, flags, on_note)?;
-        let (mut train, test, mut test_files, unused_files) = match layout {
+        let conventions = description.read.clone();
+        let name = description.name.clone().unwrap_or_default();
+        let mut names_used = BTreeSet::new();
+        let (mut train, test) = match &layout {
             Some(layout) => {
-                let train = read::whole(&layout.train, &description.read, &Hints::default())?;
-                (train, None, layout.test, layout.unused)
+                let guidance = Guidance { conventions: &conventions, hints: &Hints::default() };
+                let reading = read::whole(&layout.train, guidance)?;
+                names_used = reading.names_used;
+                (reading.survey, None)
             }
             None => {
                 let (train, test) = simulate::campus(1);
-                (train, Some(test), Vec::new(), Vec::new())
+                (train, Some(test))
             }
         };
-        let name = description.name.clone().unwrap_or_default();
-        let units = Units::infer(&train, &description.read).with_context(|| name.clone())?;
-        units.apply(&mut train).with_context(|| name.clone())?;
+        check_no_position_is_ignored(&train, &conventions)?;
+        let units = Units::settle(&mut train, &conventions).with_context(|| name.clone())?;
 
+        let Layout { test: mut test_files, unused: unused_files, .. } = layout.unwrap_or_default();
         if let Some(path) = test_file {
             test_files = Layout::discover(path)?.test_or_all();
             description.test = vec![path::absolute(path)?];
         }
         let mut dataset = Self { train, test, units, description, unused_files };
         if let Some(first) = test_files.first() {
-            let (conventions, train) = (&dataset.description.read, &dataset.train);
+            let train = &dataset.train;
             let hints = Hints::new(&train.access_points, train.columns, dataset.not_heard(), units);
-            let mut test = read::whole(&test_files, conventions, &hints)?;
-            let matched = train
+            let conventions = conventions.clone().for_later_files();
+            let reading =
+                read::whole(&test_files, Guidance { conventions: &conventions, hints: &hints })?;
+            names_used.extend(reading.names_used);
+            let mut test = reading.survey;
+            train
                 .columns
                 .check_matches(test.columns)
-                .and_then(|()| units.adopt(&mut test, conventions));
-            matched
+                .and_then(|()| units.adopt(&mut test, &conventions))
                 .with_context(|| format!("{} does not go with the training data", first.scans))?;
             dataset.test = Some(test);
         }
+        conventions.check_all_used(&names_used).with_context(|| name.clone())?;
         Ok(dataset)
     }
 
@@ -86,19 +98,31 @@ impl Dataset {
     }
 }
 
-/// The test part of `data`, or all of it if there is none, and its title.
+/// The test part of `data`, or all of it if there is none, in a model's `units`; and its title.
 pub fn load_for_scoring(
     data: &Path,
     flags: &Conventions,
     hints: &Hints,
+    units: Units,
     on_note: &dyn Fn(&str),
 ) -> Result<(Survey, String)> {
-    let Located { description, layout } = locate(data, flags, on_note)?;
-    let survey = match layout {
-        Some(layout) => read::whole(&layout.test_or_all(), &description.read, hints)?,
-        None => simulate::campus(1).1,
+    let Located { description, layout } = locate(data, &Conventions::default(), on_note)?;
+    let title = title(&description);
+    let conventions = description.read.for_later_files().overridden_by(flags);
+    let (mut survey, names_used) = match layout {
+        Some(layout) => {
+            let reading =
+                read::whole(&layout.test_or_all(), Guidance { conventions: &conventions, hints })?;
+            (reading.survey, reading.names_used)
+        }
+        None => (simulate::campus(1).1, BTreeSet::new()),
     };
-    Ok((survey, title(&description)))
+    flags
+        .check_all_used(&names_used)
+        .and_then(|()| hints.identity.check_matches(survey.columns))
+        .and_then(|()| units.adopt(&mut survey, &conventions))
+        .with_context(|| data.display().to_string())?;
+    Ok((survey, title))
 }
 
 /// Hands `consume` the same scans a batch at a time. `-` is standard input, whose JSON lines are
@@ -110,18 +134,46 @@ pub fn stream_scans(
     on_note: &dyn Fn(&str),
     consume: Consumer,
 ) -> Result<Survey> {
-    let (sets, conventions) = if scans == Path::new("-") {
-        (vec![FileSet::alone(Source::Stdin)], flags.clone())
+    let reading = if scans == Path::new("-") {
+        let guidance = Guidance { conventions: flags, hints };
+        let stdin = FileSet::alone(Source::Stdin);
+        if Source::stdin_is_json()? {
+            // Whatever a flag names may yet come.
+            return Ok(read::live(stdin, guidance, consume)?.survey);
+        }
+        read::in_batches(&[stdin], guidance, consume)?
     } else {
-        let Located { description, layout } = locate(scans, flags, on_note)?;
+        let Located { description, layout } = locate(scans, &Conventions::default(), on_note)?;
         let Some(layout) = layout else {
+            flags.check_all_used(&BTreeSet::new())?;
             let test = simulate::campus(1).1;
             consume(&test, false)?;
             return Ok(test.select(&[]));
         };
-        (layout.test_or_all(), description.read)
+        let conventions = description.read.for_later_files().overridden_by(flags);
+        read::in_batches(
+            &layout.test_or_all(),
+            Guidance { conventions: &conventions, hints },
+            consume,
+        )?
     };
-    read::into(Collector::streaming(consume), &sets, &conventions, hints)
+    flags.check_all_used(&reading.names_used).with_context(|| scans.display().to_string())?;
+    Ok(reading.survey)
+}
+
+/// A model with no coordinates is rarely what the owner of `tag_x` and `tag_y` wants.
+fn check_no_position_is_ignored(train: &Survey, conventions: &Conventions) -> Result<()> {
+    for file in train.files.iter().filter(|file| !file.roles.contains_key(&Role::X)) {
+        if let Some([x, y]) = file.ignored_axes().filter(|[x, _]| conventions.role_of(x).is_none())
+        {
+            bail!(
+                "{}: there are no coordinates, unless `{x}` and `{y}` are; say --column '{x}=x' \
+                 --column '{y}=y', or --column '{x}=ignore'",
+                file.file
+            );
+        }
+    }
+    Ok(())
 }
 
 fn title(description: &Description) -> String {

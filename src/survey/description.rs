@@ -1,7 +1,7 @@
 //! What a user can say about their data, in flags or in a dataset TOML.
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashSet},
     fmt, fs,
     path::{Path, PathBuf},
     str::FromStr,
@@ -36,6 +36,17 @@ pub struct Conventions {
     pub floor_height: Option<f64>,
     /// A column's name, or its number from 1 where there is no header, and its role.
     pub columns: BTreeMap<String, Role>,
+    /// Levels are dBm without the minus sign.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unsigned_levels: bool,
+    /// Patterns of addresses or network names. With any here, only what they match is kept.
+    #[serde(deserialize_with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
+    pub keep_access_points: Vec<String>,
+    #[serde(deserialize_with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
+    pub drop_access_points: Vec<String>,
+    /// Every position is right, however far it is from the others that hear the same.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub trust_positions: bool,
 }
 
 /// What the training data taught us. Unlike [`Conventions`], a file may differ.
@@ -48,12 +59,14 @@ pub struct Hints {
     pub identity: ColumnIdentity,
     /// Picks between two pairs of coordinates.
     pub degrees: Option<bool>,
+    pub unsigned_levels: bool,
 }
 
 /// The level that stands for "not heard", besides blanks and levels that no radio reports.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum NotHeard {
+    #[default]
     None,
     #[serde(untagged)]
     Level(f32),
@@ -62,9 +75,20 @@ pub enum NotHeard {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Coordinates {
-    #[serde(alias = "meters")]
+    #[serde(alias = "meters", alias = "m")]
     Metres,
     Degrees,
+    #[serde(alias = "centimeters", alias = "cm")]
+    Centimetres,
+    #[serde(alias = "millimeters", alias = "mm")]
+    Millimetres,
+    #[serde(alias = "kilometers", alias = "km")]
+    Kilometres,
+    #[serde(alias = "ft")]
+    Feet,
+    Inches,
+    #[serde(alias = "px")]
+    Pixels,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -82,6 +106,8 @@ pub enum Role {
     Scan,
     /// In a long table: which access point a row is about.
     Address,
+    /// In a long table: the name of that access point's network.
+    Network,
     /// In a long table: that access point's level.
     Level,
     AccessPoint,
@@ -121,32 +147,101 @@ impl Hints {
             access_point_keys,
             identity,
             degrees: Some(units.degrees),
+            unsigned_levels: units.unsigned_levels,
+        }
+    }
+}
+
+impl NotHeard {
+    pub fn level(self) -> Option<f32> {
+        match self {
+            Self::Level(level) => Some(level),
+            Self::None => None,
+        }
+    }
+}
+
+impl Coordinates {
+    /// The length of one unit, where that is fixed.
+    pub fn metres(self) -> Option<f64> {
+        match self {
+            Self::Metres => Some(1.0),
+            Self::Centimetres => Some(0.01),
+            Self::Millimetres => Some(0.001),
+            Self::Kilometres => Some(1000.0),
+            Self::Feet => Some(0.3048),
+            Self::Inches => Some(0.0254),
+            Self::Degrees | Self::Pixels => None,
         }
     }
 }
 
 impl Conventions {
     pub fn overridden_by(mut self, other: &Self) -> Self {
+        self.not_heard = other.not_heard.or(self.not_heard);
+        self.coordinates = other.coordinates.or(self.coordinates);
+        self.floor_height = other.floor_height.or(self.floor_height);
         self.columns.extend(other.columns.clone());
-        Self {
-            not_heard: other.not_heard.or(self.not_heard),
-            coordinates: other.coordinates.or(self.coordinates),
-            floor_height: other.floor_height.or(self.floor_height),
-            columns: self.columns,
+        self.unsigned_levels |= other.unsigned_levels;
+        self.trust_positions |= other.trust_positions;
+        for (own, given) in [
+            (&mut self.keep_access_points, &other.keep_access_points),
+            (&mut self.drop_access_points, &other.drop_access_points),
+        ] {
+            if !given.is_empty() {
+                own.clone_from(given);
+            }
         }
+        self
+    }
+
+    /// Without the choice of access points, which the training data has already made: a model
+    /// ignores those that it does not know, and a later file may have no network names to go by.
+    pub fn for_later_files(self) -> Self {
+        Self { keep_access_points: Vec::new(), drop_access_points: Vec::new(), ..self }
+    }
+
+    /// The role that the user gave the column of this name.
+    pub fn role_of(&self, name: &str) -> Option<Role> {
+        self.columns
+            .iter()
+            .find(|(column, _)| column.eq_ignore_ascii_case(name))
+            .map(|(_, &role)| role)
+    }
+
+    /// Refuses a column name or pattern that is not among `used`, since it is likely mistyped.
+    pub fn check_all_used(&self, used: &BTreeSet<String>) -> Result<()> {
+        for (name, role) in &self.columns {
+            ensure!(
+                used.contains(name),
+                "there is no column or access point `{name}` to take the role {role}"
+            );
+        }
+        for pattern in self.keep_access_points.iter().chain(&self.drop_access_points) {
+            ensure!(
+                used.contains(pattern),
+                "no access point has an address or network name that matches `{pattern}`; \
+                 * stands for any text, and only long tables and JSON have network names"
+            );
+        }
+        Ok(())
     }
 }
 
-fn one_or_many<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Vec<PathBuf>, D::Error> {
+fn one_or_many<'de, D, T>(from: D) -> Result<Vec<T>, D::Error>
+where
+    D: serde::Deserializer<'de>,
+    T: Deserialize<'de>,
+{
     #[derive(Deserialize)]
-    #[serde(untagged, expecting = "expected a path or a list of paths")]
-    enum Paths {
-        One(PathBuf),
-        Many(Vec<PathBuf>),
+    #[serde(untagged, expecting = "expected a string or a list of strings")]
+    enum OneOrMany<T> {
+        One(T),
+        Many(Vec<T>),
     }
-    Ok(match Paths::deserialize(from)? {
-        Paths::One(path) => vec![path],
-        Paths::Many(paths) => paths,
+    Ok(match OneOrMany::deserialize(from)? {
+        OneOrMany::One(item) => vec![item],
+        OneOrMany::Many(items) => items,
     })
 }
 
@@ -177,6 +272,12 @@ impl FromStr for Role {
 
     fn from_str(text: &str) -> Result<Self, ParseError> {
         Self::deserialize(text.into_deserializer())
+    }
+}
+
+impl fmt::Display for Coordinates {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(f)
     }
 }
 

@@ -5,7 +5,10 @@ use std::collections::HashSet;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::{ColumnIdentity, Dataset, FileNotes, LabelKinds, Survey, Units, address_key, split};
+use super::{
+    ColumnIdentity, Dataset, FileNotes, LabelKinds, Survey, Units, address_key, comparison,
+    screen::screen, split,
+};
 
 const FEW_SCANS: usize = 10;
 const MOST_FILES_DESCRIBED: usize = 3;
@@ -41,6 +44,9 @@ pub struct Part {
     pub empty_scans: usize,
     pub repeated_scans: usize,
     pub impossible_levels: usize,
+    /// The positions that were set aside as wrong, in words.
+    #[serde(default)]
+    pub misplaced: Option<String>,
     pub files: Vec<FileNotes>,
 }
 
@@ -70,10 +76,14 @@ impl Inspection {
             oddities: Vec::new(),
         };
         found.oddities = found.list_oddities();
-        found.oddities.extend(in_words([(
-            scans_in_unsurveyed_rooms(dataset),
-            "test scans in unsurveyed rooms".into(),
-        )]));
+        let screened = screen(&mut dataset.train.clone(), false);
+        found.oddities.extend(in_words(screened).iter().map(|line| format!("train: {line}")));
+        if let Some(test) = &dataset.test {
+            let surveyed: Vec<_> = dataset.train.labels.iter().map(|label| &label.spot).collect();
+            found.oddities.extend(in_words(comparison::label_cautions(&surveyed, test)));
+            let refusal = comparison::check_test_split(&dataset.train, test).err();
+            found.oddities.extend(refusal.map(|reason| format!("train would refuse: {reason}")));
+        }
         found
     }
 
@@ -90,9 +100,7 @@ impl Inspection {
                 lines.push(format!("       and {} more files", part.files.len() - described));
             }
         }
-        if self.units.degrees {
-            lines.push("Units  longitude and latitude in degrees; errors are in metres".into());
-        }
+        lines.extend(self.units.describe().map(|units| format!("Units  {units}")));
         if let Some(height) = self.units.floor_height {
             lines.push(format!("Floors from heights, {height} apart"));
         }
@@ -103,14 +111,20 @@ impl Inspection {
     pub fn losses(&self) -> Vec<String> {
         let mut counts = IndexMap::new();
         for (side, part) in self.parts() {
-            let unlabelled = (part.unlabelled_scans, "scans with no label or an incomplete one");
-            for (count, what) in part.files.iter().flat_map(FileNotes::losses).chain([unlabelled]) {
+            let unlabelled =
+                (part.unlabelled_scans, "scans with no label or an incomplete one".into());
+            // An unlabelled test scan is among the cautions.
+            let unlabelled = (side == "Train").then_some(unlabelled);
+            for (count, what) in part.files.iter().flat_map(FileNotes::losses).chain(unlabelled) {
                 *counts.entry(format!("{}: {what}", side.to_lowercase())).or_insert(0) += count;
             }
         }
         let unused = self.unused_files.iter().map(|file| format!("file not used: {file}"));
         in_words(counts.into_iter().map(|(what, count)| (count, what)))
             .into_iter()
+            .chain(self.parts().filter_map(|(side, part)| {
+                Some(format!("{}: {}", side.to_lowercase(), part.misplaced.as_ref()?))
+            }))
             .chain(unused)
             .collect()
     }
@@ -141,11 +155,6 @@ impl Inspection {
         for floor in floors.iter().filter(|floor| floor.scans < FEW_SCANS.max(usual / 50)) {
             counts.push((floor.scans, format!("very few training scans on {}", floor.name)));
         }
-        for floor in self.test.iter().flat_map(|test| &test.floors) {
-            if !floors.iter().any(|known| known.name.eq_ignore_ascii_case(&floor.name)) {
-                counts.push((floor.scans, format!("test scans on unsurveyed {}", floor.name)));
-            }
-        }
         [self.losses(), in_words(counts)].concat()
     }
 }
@@ -175,6 +184,7 @@ impl Part {
             empty_scans: survey.len() - prints.len(),
             repeated_scans: prints.len() - prints.iter().collect::<HashSet<_>>().len(),
             impossible_levels: survey.files.iter().map(|file| file.impossible_levels).sum(),
+            misplaced: survey.misplaced_note(),
             files: survey.files.clone(),
         }
     }
@@ -229,19 +239,8 @@ impl Overlap {
     }
 }
 
-fn scans_in_unsurveyed_rooms(dataset: &Dataset) -> usize {
-    let rooms = |survey: &Survey| -> Vec<String> {
-        survey
-            .labels
-            .iter()
-            .filter_map(|label| Some(label.spot.room.as_ref()?.to_lowercase()))
-            .collect()
-    };
-    let surveyed: HashSet<String> = rooms(&dataset.train).into_iter().collect();
-    dataset.test.iter().flat_map(rooms).filter(|room| !surveyed.contains(room)).count()
-}
-
-fn in_words(counts: impl IntoIterator<Item = (usize, String)>) -> Vec<String> {
+/// A line for each count above 0.
+pub fn in_words(counts: impl IntoIterator<Item = (usize, String)>) -> Vec<String> {
     counts
         .into_iter()
         .filter(|(count, _)| *count > 0)
@@ -249,15 +248,7 @@ fn in_words(counts: impl IntoIterator<Item = (usize, String)>) -> Vec<String> {
         .collect()
 }
 
-/// A hash of each scan that hears something, whatever the order of the columns.
+/// Of the scans that hear something.
 fn fingerprints(survey: &Survey) -> Vec<u64> {
-    use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-    let hasher = BuildHasherDefault::<DefaultHasher>::new();
-    let keys: Vec<u64> =
-        survey.access_points.iter().map(|n| hasher.hash_one(address_key(n))).collect();
-    let hash = |(access_point, dbm): (u32, f32)| {
-        hasher.hash_one((keys[access_point as usize], dbm.to_bits()))
-    };
-    let heard = survey.scans.iter().filter(|scan| !scan.is_empty());
-    heard.map(|scan| scan.readings().map(hash).fold(0, u64::wrapping_add)).collect()
+    survey.fingerprints().into_iter().flatten().collect()
 }

@@ -26,6 +26,20 @@ pub struct Label {
     pub time: Option<Name>,
     /// The numbered folder that the scan came from, in a survey that was repeated over time.
     pub month: Option<u32>,
+    /// Not part of a survey's hash, which is of the contents alone.
+    #[serde(skip)]
+    pub origin: Origin,
+}
+
+/// Where in the user's files a scan stands. A split never changes it.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Origin {
+    /// An index into [`Survey::files`](super::Survey::files).
+    pub file: usize,
+    /// Among that file's scans, from 1.
+    pub number: usize,
+    /// On which the scan starts, or 0 in a file without lines.
+    pub line: u64,
 }
 
 /// Which parts of a [`Spot`] a survey records.
@@ -109,6 +123,11 @@ fn cmp_names(a: &Option<Name>, b: &Option<Name>) -> Ordering {
     }
 }
 
+/// The form in which names are compared: letter case and a whole number's leading zeros do not count.
+pub fn name_key(name: &str) -> String {
+    name.parse::<i64>().map_or_else(|_| name.to_lowercase(), |number| number.to_string())
+}
+
 pub fn same_name(a: &Option<Name>, b: &Option<Name>) -> bool {
-    cmp_names(a, b).is_eq()
+    a == b || a.as_deref().map(name_key) == b.as_deref().map(name_key)
 }

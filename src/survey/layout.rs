@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use walkdir::WalkDir;
 
-use super::source::Source;
+use super::{source::Source, workbook};
 
 const EXTENSIONS: [&str; 8] = ["csv", "tsv", "txt", "dat", "jsonl", "ndjson", "json", "data"];
 const NOT_DATA: [&str; 5] = ["readme", "license", "licence", "citation", "changelog"];
@@ -130,6 +130,20 @@ impl Layout {
             path.metadata().with_context(|| format!("cannot open {}", path.display()))?;
         let is_zip =
             path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("zip"));
+        let file = Source::File(path.into());
+        if metadata.is_file() && has_extension(&file, &workbook::EXTENSIONS) {
+            let sheets = file
+                .open()
+                .and_then(workbook::sheets_of_scans)
+                .with_context(|| file.to_string())?;
+            if sheets.len() > 1 {
+                let sheets: Vec<_> =
+                    sheets.iter().map(|name| Source::Sheet(path.join(name))).collect();
+                return Self::sort_out(path, &sheets).context(
+                    "several sheets hold scans; call them train and test, or save each as CSV",
+                );
+            }
+        }
         if !metadata.is_dir() && !is_zip {
             let path = if path.parent() == Some(Path::new("")) {
                 &Path::new(".").join(path)
@@ -151,8 +165,11 @@ impl Layout {
             .filter(|file| bare_name(file).ends_with(".zip"))
             .map(Source::to_string)
             .collect();
-        files.retain(looks_like_data);
-        files.sort();
+        // Beside text files, a workbook is more likely their source or their notes.
+        let has_text = files.iter().any(|file| looks_like_data(file, &EXTENSIONS));
+        let extensions: &[&str] = if has_text { &EXTENSIONS } else { &workbook::EXTENSIONS };
+        files.retain(|file| looks_like_data(file, extensions));
+        files.sort_by(|a, b| a.path().cmp(b.path()));
         let mut layout = Self::sort_out(path, &files)?;
         layout.unused.extend(archives);
         Ok(layout)
@@ -163,15 +180,22 @@ impl Layout {
         let companions: Vec<_> =
             sets.iter().flat_map(|set| &set.companions).map(|(_, file)| file.clone()).collect();
         sets.retain(|set| !companions.contains(&set.scans));
-        ensure!(!sets.is_empty(), "{} holds no CSV, text, JSON Lines or IDX file", root.display());
+        ensure!(
+            !sets.is_empty(),
+            "{} holds no CSV, text, JSON Lines, workbook or IDX file",
+            root.display()
+        );
         if sets.len() == 1 {
             return Ok(Self { train: sets, ..Self::default() });
         }
 
         // A word in a folder that holds all the files says nothing about any of them.
-        let holds_all =
-            |folder: &&Path| sets.iter().all(|set| set.scans.path().starts_with(folder));
-        let common = sets[0].scans.path().ancestors().find(holds_all).unwrap_or(root);
+        let common = sets[0]
+            .scans
+            .path()
+            .ancestors()
+            .find(|folder| holds_all(folder, &sets))
+            .unwrap_or(root);
         let has_test = sets.iter().any(|set| set.side(common) == Some(Side::Test));
         let mut layout = Self::default();
         for set in sets.iter().cloned() {
@@ -206,6 +230,31 @@ impl Layout {
     }
 }
 
+/// The same sets, with pipes copied so that they can be read twice.
+pub fn rereadable(sets: &[FileSet]) -> Result<Vec<FileSet>> {
+    sets.iter().map(|set| Ok(FileSet { scans: set.scans.rereadable()?, ..set.clone() })).collect()
+}
+
+/// Each scans file's path below the folder that holds them all.
+pub fn short_names(sets: &[FileSet]) -> Vec<String> {
+    let folder = sets.first().and_then(|first| {
+        first.scans.path().ancestors().skip(1).find(|folder| holds_all(folder, sets))
+    });
+    let short_name = |set: &FileSet| {
+        let path = set.scans.path();
+        folder
+            .and_then(|folder| path.strip_prefix(folder).ok())
+            .unwrap_or(path)
+            .display()
+            .to_string()
+    };
+    sets.iter().map(short_name).collect()
+}
+
+fn holds_all(folder: &Path, sets: &[FileSet]) -> bool {
+    sets.iter().all(|set| set.scans.path().starts_with(folder))
+}
+
 fn files_under(folder: &Path, depth: usize) -> Result<Vec<Source>> {
     let is_run =
         |path: &Path| path.join("config.toml").exists() && path.join("survey.json").exists();
@@ -222,10 +271,13 @@ fn bare_name(file: &Source) -> String {
     file.file_name().to_lowercase().trim_end_matches(".gz").to_owned()
 }
 
-fn looks_like_data(file: &Source) -> bool {
+fn has_extension(file: &Source, extensions: &[&str]) -> bool {
+    bare_name(file).rsplit_once('.').is_some_and(|(_, extension)| extensions.contains(&extension))
+}
+
+fn looks_like_data(file: &Source, extensions: &[&str]) -> bool {
     let name = bare_name(file);
-    let known = name.rsplit_once('.').is_some_and(|(_, extension)| EXTENSIONS.contains(&extension));
-    (known || name.ends_with("-ubyte"))
+    (has_extension(file, extensions) || name.ends_with("-ubyte"))
         && !name.starts_with(['.', '~'])
         && !NOT_DATA.iter().any(|word| name.starts_with(word))
 }

@@ -2,18 +2,25 @@
 
 mod address;
 mod catalogue;
+pub mod comparison;
 mod dataset;
 mod description;
 mod download;
+mod fading;
 mod inspect;
 mod label;
 mod layout;
+mod misplaced;
 mod read;
 mod scans;
+pub mod screen;
 pub mod simulate;
 mod source;
 pub mod split;
 mod units;
+mod workbook;
+
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -21,11 +28,15 @@ use sha2::{Digest, Sha256};
 pub use address::address_key;
 pub use dataset::{Dataset, load_for_scoring, stream_scans};
 pub use description::{Conventions, Coordinates, Description, Hints, NotHeard, Role};
-pub use inspect::Inspection;
-pub use label::{Label, LabelKinds, Name, Spot, natural_order, same_name};
+pub use fading::metre_by_fading;
+pub use inspect::{Inspection, in_words};
+pub use label::{Label, LabelKinds, Name, Origin, Spot, name_key, natural_order, same_name};
 pub use read::FileNotes;
 pub use scans::{Scan, Scans};
 pub use units::{Frame, Units};
+
+/// The most inputs that a model takes.
+pub const MAX_ACCESS_POINTS: usize = 100_000;
 
 /// Scans with their labels, row for row.
 #[derive(Clone, Debug, Default)]
@@ -37,6 +48,8 @@ pub struct Survey {
     pub columns: ColumnIdentity,
     /// How each file was understood.
     pub files: Vec<FileNotes>,
+    /// The scans whose positions were set aside as wrong, and those positions.
+    pub misplaced: Vec<(Origin, [f64; 2])>,
 }
 
 /// What tells one input from another.
@@ -98,7 +111,49 @@ impl Survey {
             labels: rows.iter().map(|&row| self.labels[row].clone()).collect(),
             columns: self.columns,
             files: self.files.clone(),
+            misplaced: self.misplaced.clone(),
         }
+    }
+
+    /// Drops the other access points and their readings.
+    pub fn retain_access_points(&mut self, is_kept: impl Fn(u32) -> bool) {
+        let mut new_index = Vec::new();
+        let mut kept = Vec::new();
+        for (index, name) in (0..).zip(std::mem::take(&mut self.access_points)) {
+            new_index.push(is_kept(index).then_some(kept.len() as u32));
+            kept.extend(is_kept(index).then_some(name));
+        }
+        self.access_points = kept;
+        self.scans =
+            self.scans.filter_map(|index, level| Some((new_index[index as usize]?, level)));
+    }
+
+    /// Such as "train.csv, line 22", for a message.
+    pub fn describe(&self, origin: Origin) -> String {
+        match self.files.get(origin.file) {
+            Some(notes) if origin.line > 0 => format!("{}, line {}", notes.file, origin.line),
+            _ => format!("scan {}", origin.number),
+        }
+    }
+
+    /// The name of a scan's file, if there are several that it could be from.
+    pub fn file_of(&self, label: &Label) -> Option<&str> {
+        (self.files.len() > 1).then(|| self.files[label.origin.file].file.as_str())
+    }
+
+    pub fn is_images(&self) -> bool {
+        matches!(self.columns, ColumnIdentity::Pixels { .. })
+    }
+
+    /// A hash of each scan's readings, whatever the order of the columns. None if it hears nothing.
+    pub fn fingerprints(&self) -> Vec<Option<u64>> {
+        let hasher = BuildHasherDefault::<DefaultHasher>::new();
+        let keys: Vec<u64> =
+            self.access_points.iter().map(|name| hasher.hash_one(address_key(name))).collect();
+        let hash = |(access_point, dbm): (u32, f32)| {
+            hasher.hash_one((keys[access_point as usize], dbm.to_bits()))
+        };
+        self.scans.iter().map(|scan| scan.readings().map(hash).reduce(u64::wrapping_add)).collect()
     }
 
     /// At most `count` scans, from all through the survey.

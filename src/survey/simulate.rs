@@ -10,7 +10,7 @@ use rand::{Rng, SeedableRng};
 use rand_distr::StandardNormal;
 use rand_pcg::Pcg64;
 
-use super::{Label, Spot, Survey};
+use super::{Label, Origin, Spot, Survey};
 
 const SEED: u64 = 2014;
 const BUILDINGS: usize = 3;
@@ -148,7 +148,8 @@ fn take_scan(survey: &mut Survey, all: &[AccessPoint], at: Point, phone: &Phone,
     let name = |number: usize| Some(number.to_string().into());
     let spot =
         Spot { xy: Some(at.xy), floor: name(at.floor), building: name(at.building), room: None };
-    survey.labels.push(Label { spot, device: Some(phone.name.into()), ..Label::default() });
+    let origin = Origin { number: survey.len() + 1, ..Origin::default() };
+    survey.labels.push(Label { spot, device: Some(phone.name.into()), origin, ..Label::default() });
 }
 
 /// Writes a simulated survey as a wide table, with 100 for not heard.

@@ -5,6 +5,7 @@ use std::{
     fs::File,
     io::{self, BufRead, BufReader, Read, Seek},
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use anyhow::{Context, Result, ensure};
@@ -12,24 +13,47 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
 use zip::ZipArchive;
 
+use super::workbook;
+
 const MAX_UNPACKED_BYTES: u64 = 4 << 30;
 const MAX_LINE_BYTES: usize = 16 << 20;
 const BUFFER_BYTES: usize = 64 << 10;
 
 pub type Input = BufReader<Box<dyn Read>>;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Source {
     File(PathBuf),
-    Zipped { archive: PathBuf, entry: String },
+    Zipped {
+        archive: PathBuf,
+        entry: String,
+    },
     Stdin,
+    /// A workbook's sheet, as the workbook's path with the sheet's name below it.
+    Sheet(PathBuf),
+    /// What a pipe gave, kept so that it can be read again.
+    Copy {
+        of: Box<Source>,
+        file: NamelessFile,
+    },
+}
+
+/// A temporary file, which goes with the last clone.
+#[derive(Clone, Debug)]
+pub struct NamelessFile(Arc<File>);
+
+impl PartialEq for NamelessFile {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
 }
 
 impl Source {
     /// The files in a zip archive.
     pub fn entries(archive: &Path) -> Result<Vec<Self>> {
         let zip = open_zip(archive)?;
-        let files = zip.file_names().filter(|name| !name.ends_with('/'));
+        let names: Vec<_> = zip.file_names().collect::<Result<_, _>>()?;
+        let files = names.into_iter().filter(|name| !name.ends_with('/'));
         Ok(files
             .map(|entry| Self::Zipped { archive: archive.into(), entry: entry.into() })
             .collect())
@@ -38,7 +62,8 @@ impl Source {
     /// The path within the file system or the archive.
     pub fn path(&self) -> &Path {
         match self {
-            Self::File(path) => path,
+            Self::File(path) | Self::Sheet(path) => path,
+            Self::Copy { of, .. } => of.path(),
             Self::Zipped { entry, .. } => Path::new(entry),
             Self::Stdin => Path::new("-"),
         }
@@ -46,6 +71,31 @@ impl Source {
 
     pub fn file_name(&self) -> String {
         self.path().file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    /// Itself, or a copy if it is a pipe.
+    pub fn rereadable(&self) -> Result<Self> {
+        let is_pipe = match self {
+            Self::File(path) => path.metadata().is_ok_and(|metadata| !metadata.is_file()),
+            other => *other == Self::Stdin,
+        };
+        if !is_pipe {
+            return Ok(self.clone());
+        }
+        let mut file = tempfile::tempfile()?;
+        io::copy(&mut Bounded { inner: self.open()?, left: MAX_UNPACKED_BYTES }, &mut file)
+            .with_context(|| {
+                format!("cannot copy {self} to a temporary file; set TMPDIR to a folder with room")
+            })?;
+        Ok(Self::Copy { of: Box::new(self.clone()), file: NamelessFile(Arc::new(file)) })
+    }
+
+    /// Whether standard input starts like JSON lines. It waits for the first bytes, and takes none.
+    pub fn stdin_is_json() -> Result<bool> {
+        let mut input = io::stdin().lock();
+        let start = input.fill_buf()?;
+        let start = start.strip_prefix("\u{feff}".as_bytes()).unwrap_or(start);
+        Ok(start.trim_ascii_start().starts_with(b"{"))
     }
 
     /// The unpacked bytes.
@@ -58,6 +108,15 @@ impl Source {
             }
             Self::Zipped { archive, entry } => {
                 (Box::new(unzip(archive, entry)?), MAX_UNPACKED_BYTES)
+            }
+            Self::Sheet(path) => {
+                let book = Self::File(path.parent().unwrap_or(path).into());
+                return workbook::sheet_as_csv(book.open()?, &self.file_name());
+            }
+            Self::Copy { file, .. } => {
+                let mut file = file.0.try_clone()?;
+                file.rewind()?;
+                (Box::new(file), MAX_UNPACKED_BYTES)
             }
             // A live feed has no end.
             Self::Stdin => (Box::new(io::stdin()), u64::MAX),
@@ -74,7 +133,8 @@ impl Source {
 impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::File(path) => write!(f, "{}", path.display()),
+            Self::File(path) | Self::Sheet(path) => write!(f, "{}", path.display()),
+            Self::Copy { of, .. } => of.fmt(f),
             Self::Zipped { archive, entry } => write!(f, "{}:{entry}", archive.display()),
             Self::Stdin => write!(f, "standard input"),
         }

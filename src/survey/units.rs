@@ -3,32 +3,49 @@
 use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{Conventions, Coordinates, Survey};
+use super::{Conventions, Coordinates, Role, Survey, metre_by_fading, misplaced};
+use crate::statistics;
 
 /// Heights closer than this are one floor, held at different heights.
 const LOWEST_STOREY_M: f64 = 2.0;
 const WIDEST_SURVEY_DEGREES: f64 = 0.5;
 /// A floor takes the heights from this share of a storey below it, since phones are held above it.
 const BELOW_FLOOR: f64 = 0.25;
+/// Coordinates of no stated unit are taken as metres, unless the signals say otherwise by this factor.
+const PLAINLY_NOT_METRES: f64 = 3.0;
 
 /// Settled on the training data, and applied to all data that a run meets.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Units {
     pub degrees: bool,
     /// Set where floors come from heights.
     pub floor_height: Option<f64>,
+    /// The unit of x and y, where a column's name or the user gives one other than degrees.
+    pub length: Option<Coordinates>,
+    /// As [`Frame::metre`].
+    pub metre: Option<f64>,
+    pub unsigned_levels: bool,
 }
 
-/// A flat frame around the survey: small enough numbers for f32, and metres in place of degrees.
+/// A flat frame around the survey, with numbers small enough for f32. It is in metres if the
+/// survey's unit is known, and otherwise in that unit.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Frame {
     pub origin: [f64; 2],
     pub metres_per_unit: [f64; 2],
+    /// About how long a metre is, where the unit is unknown but plainly not the metre.
+    #[serde(default)]
+    pub metre: Option<f64>,
 }
 
 impl Units {
-    pub fn infer(train: &Survey, conventions: &Conventions) -> Result<Self> {
-        let degrees = match conventions.coordinates {
+    /// Works out the training data's units, and brings its labels into them.
+    pub fn settle(train: &mut Survey, conventions: &Conventions) -> Result<Self> {
+        let named = train.files.iter().find_map(|file| file.unit_of(Role::X));
+        let length = conventions.coordinates.or(named).filter(|&unit| unit != Coordinates::Degrees);
+        tidy(train, length, conventions)?;
+        let degrees = match conventions.coordinates.or(length) {
             Some(coordinates) => coordinates == Coordinates::Degrees,
             None => in_degrees(train)?,
         };
@@ -38,13 +55,24 @@ impl Units {
             None if train.label_kinds().floors => None,
             None => floor_height(train)?,
         };
-        Ok(Self { degrees, floor_height })
+        let unsigned_levels = conventions.unsigned_levels;
+        let mut units = Self { degrees, floor_height, length, metre: None, unsigned_levels };
+        units.apply(train)?;
+        if !degrees && length.and_then(Coordinates::metres).is_none() {
+            let is_plain =
+                |metre: &f64| length.is_some() || metre.ln().abs() > PLAINLY_NOT_METRES.ln();
+            let metre = metre_by_fading(train, Frame::around(train, units)).filter(is_plain);
+            // It is good to a factor of two, so more than one digit would only mislead.
+            units.metre = metre.and_then(|metre| format!("{metre:.0e}").parse().ok());
+        }
+        Ok(units)
     }
 
     /// Applies the training data's units to other labelled scans, unless those plainly have others.
     pub fn adopt(self, survey: &mut Survey, conventions: &Conventions) -> Result<()> {
+        tidy(survey, self.length, conventions)?;
         let is_vast =
-            bounds(survey).is_some_and(|[x, y]| (x.1 - x.0).max(y.1 - y.0) > WIDEST_SURVEY_DEGREES);
+            extent(survey).is_some_and(|[x, y]| (x.1 - x.0).max(y.1 - y.0) > WIDEST_SURVEY_DEGREES);
         let degrees = match conventions.coordinates {
             Some(coordinates) => coordinates == Coordinates::Degrees,
             None if self.degrees => !is_vast,
@@ -57,27 +85,42 @@ impl Units {
             name(degrees),
             name(self.degrees)
         );
-        Self {
-            floor_height: conventions
-                .floor_height
-                .filter(|&height| height > 0.0)
-                .or(self.floor_height),
-            ..self
-        }
-        .apply(survey)
+        let floor_height =
+            conventions.floor_height.filter(|&height| height > 0.0).or(self.floor_height);
+        Self { floor_height, ..self }.apply(survey)
     }
 
-    pub(super) fn apply(self, survey: &mut Survey) -> Result<()> {
-        for (row, label) in survey.labels.iter_mut().enumerate() {
+    /// What the figures' lengths are in, unless that goes without saying.
+    pub fn describe(self) -> Option<String> {
+        match (self.length, self.metre) {
+            _ if self.degrees => {
+                Some("longitude and latitude in degrees; errors are in metres".into())
+            }
+            (length, Some(metre)) => Some(format!(
+                "errors are in {}; going by the signals, about {metre} of them make a metre, which \
+                 mean_3d, evaal and ipin assume; --coordinates names the unit",
+                length.map_or("the survey's own units".into(), |unit| unit.to_string())
+            )),
+            (None | Some(Coordinates::Metres), None) => None,
+            (Some(Coordinates::Pixels), None) => Some("positions and errors are in pixels".into()),
+            (Some(unit), None) => Some(format!("positions are in {unit}; errors are in metres")),
+        }
+    }
+
+    fn apply(self, survey: &mut Survey) -> Result<()> {
+        for label in &mut survey.labels {
             if let (None, Some(z), Some(height)) = (&label.spot.floor, label.z, self.floor_height) {
+                // Adding zero turns -0 into 0.
                 label.spot.floor =
                     Some(((z / height + BELOW_FLOOR).floor() + 0.0).to_string().into());
             }
-            if let Some(xy) = label.spot.xy.filter(|_| self.degrees) {
-                ensure!(
-                    is_on_earth(xy),
-                    "scan {} is at {xy:?}, which is no longitude and latitude in degrees",
-                    row + 1
+        }
+        for label in survey.labels.iter().filter(|_| self.degrees) {
+            if let Some([x, y]) = label.spot.xy.filter(|&xy| !is_on_earth(xy)) {
+                let hint = if is_on_earth([y, x]) { "; are the two swapped?" } else { "" };
+                bail!(
+                    "{}: {x}, {y} is no longitude and latitude in degrees{hint}",
+                    survey.describe(label.origin)
                 );
             }
         }
@@ -85,13 +128,41 @@ impl Units {
     }
 }
 
+/// Brings every file's x and y into the unit `length` and its heights into metres, as far as their
+/// names give units, and then sets wrong positions aside.
+fn tidy(survey: &mut Survey, length: Option<Coordinates>, conventions: &Conventions) -> Result<()> {
+    let mut factors = Vec::new();
+    for file in &survey.files {
+        let factor = |axis: Role| match (conventions.coordinates.or(file.unit_of(axis)), length) {
+            (Some(own), Some(wanted)) if own != wanted => match own.metres().zip(wanted.metres()) {
+                Some((own, wanted)) => Ok(own / wanted),
+                None => {
+                    bail!("{} has {axis} in {own}, which cannot be turned into {wanted}", file.file)
+                }
+            },
+            _ => Ok(1.0),
+        };
+        let height_factor = file.unit_of(Role::Z).and_then(Coordinates::metres).unwrap_or(1.0);
+        factors.push([factor(Role::X)?, factor(Role::Y)?, height_factor]);
+    }
+    for label in &mut survey.labels {
+        let Some(&[x_factor, y_factor, z_factor]) = factors.get(label.origin.file) else {
+            continue;
+        };
+        label.spot.xy = label.spot.xy.map(|[x, y]| [x * x_factor, y * y_factor]);
+        label.z = label.z.map(|z| z * z_factor);
+    }
+    if conventions.trust_positions { Ok(()) } else { misplaced::set_aside(survey) }
+}
+
 impl Frame {
     pub fn around(survey: &Survey, units: Units) -> Self {
-        let origin = bounds(survey).map_or([0.0; 2], |b| b.map(|(low, high)| low.midpoint(high)));
-        Self {
-            origin,
-            metres_per_unit: if units.degrees { metres_per_degree(origin[1]) } else { [1.0; 2] },
-        }
+        let origin = extent(survey).map_or([0.0; 2], |b| b.map(|(low, high)| low.midpoint(high)));
+        let metres_per_unit = match units.degrees {
+            true => metres_per_degree(origin[1]),
+            false => [units.length.and_then(Coordinates::metres).unwrap_or(1.0); 2],
+        };
+        Self { origin, metres_per_unit, metre: units.metre }
     }
 
     pub fn to_local(self, xy: [f64; 2]) -> [f64; 2] {
@@ -103,8 +174,7 @@ impl Frame {
     }
 
     pub fn distance(self, a: [f64; 2], b: [f64; 2]) -> f64 {
-        let (a, b) = (self.to_local(a), self.to_local(b));
-        (a[0] - b[0]).hypot(a[1] - b[1])
+        statistics::distance(self.to_local(a), self.to_local(b))
     }
 }
 
@@ -122,8 +192,12 @@ fn is_on_earth([longitude, latitude]: [f64; 2]) -> bool {
     longitude.abs() <= 180.0 && latitude.abs() <= 90.0
 }
 
-fn bounds(survey: &Survey) -> Option<[(f64, f64); 2]> {
-    let points = survey.labels.iter().filter_map(|label| label.spot.xy);
+fn extent(survey: &Survey) -> Option<[(f64, f64); 2]> {
+    bounds(survey.labels.iter().filter_map(|label| label.spot.xy))
+}
+
+/// The least and greatest value along each axis.
+pub(super) fn bounds(points: impl Iterator<Item = [f64; 2]>) -> Option<[(f64, f64); 2]> {
     points
         .map(|xy| xy.map(|value| (value, value)))
         .reduce(|a, b| [0, 1].map(|axis| (a[axis].0.min(b[axis].0), a[axis].1.max(b[axis].1))))
@@ -131,24 +205,31 @@ fn bounds(survey: &Survey) -> Option<[(f64, f64); 2]> {
 
 /// Names alone do not tell: UJIIndoorLoc's `LONGITUDE` is projected.
 fn in_degrees(survey: &Survey) -> Result<bool> {
-    let Some([x, y]) = bounds(survey) else { return Ok(false) };
+    let Some([x, y]) = extent(survey) else { return Ok(false) };
     let span = (x.1 - x.0).max(y.1 - y.0);
     let named = survey.files.iter().any(|file| file.names_degrees());
-    let (tiny, vast) = (span > 0.0 && span < 0.05, span > WIDEST_SURVEY_DEGREES);
+    let is_tiny = span > 0.0 && span < 0.05;
     if !is_on_earth([x.0, y.0]) || !is_on_earth([x.1, y.1]) {
         // One mistyped row must not turn a survey in degrees into one in metres.
         let stray =
             survey.rows_where(|row| survey.labels[row].spot.xy.is_some_and(|xy| !is_on_earth(xy)));
+        let first = survey.describe(survey.labels[stray[0]].origin);
+        ensure!(
+            !is_tiny || !is_on_earth([y.0, x.0]),
+            "{first}: these look like degrees with longitude and latitude swapped; swap the \
+             columns or their roles (x is longitude), or say --coordinates metres"
+        );
         ensure!(
             !named || 2 * stray.len() > survey.len(),
-            "scan {} is at no longitude and latitude in degrees, though most are; correct it, \
-             or say --coordinates metres",
-            stray[0] + 1
+            "{first}: this is no longitude and latitude in degrees, though most are; correct it, \
+             or say --coordinates metres"
         );
         return Ok(false);
     }
+    // No building stands at 0° 0°, so tiny numbers there are such as kilometres.
+    let is_at_origin = x.0.abs().max(y.0.abs()) < 1.0;
     ensure!(
-        if named { !vast } else { !tiny },
+        if named { span <= WIDEST_SURVEY_DEGREES } else { !is_tiny || is_at_origin },
         "the coordinates span {span:.5}, which does not fit their columns' names; look for a \
          mistyped position, or say --coordinates degrees (x is longitude) or --coordinates metres"
     );

@@ -50,10 +50,13 @@ fn network_and_batch(case: &Value) -> (Network, Batch) {
         labels: spots.map(|spot| Label { spot, ..Label::default() }).into(),
         ..Survey::default()
     };
-    let atlas = Atlas::of(&survey, Frame { origin: [0.0; 2], metres_per_unit: [1.0; 2] });
+    let atlas =
+        Atlas::of(&survey, Frame { origin: [0.0; 2], metres_per_unit: [1.0; 2], metre: None });
     let Settings { model, head, .. } = settings(case);
-    let (places, input_shape) =
-        (Places::of(&atlas, &head), serde_json::from_value(case["shape"].clone()).unwrap());
+    let (places, input_shape) = (
+        Places::of(&atlas, Some(1.0), &head),
+        serde_json::from_value(case["shape"].clone()).unwrap(),
+    );
     let architecture = Architecture { model, head, input_shape, has_decoder: true };
     let network = Network::new(&architecture, &atlas, &places, 0, Device::Cpu).unwrap();
 

@@ -27,33 +27,85 @@ fn every_way_of_saying_not_heard_gives_the_same_readings() {
     }
 }
 
-#[test]
-fn rare_zeros_and_hundreds_are_readings_and_common_ones_are_asked_about() {
-    let (lab, table) = (Lab::new(), office(0.0, 2));
-    lab.write("a.csv", &table);
-    let expected = counts(&lab, "a.csv");
-    for level in ["0", "-100"] {
-        lab.write(
-            "a.csv",
-            edited(&table, |row, cells| {
-                cells[2] = if row == 5 { level.into() } else { cells[2].clone() }
-            }),
-        );
-        assert_eq!(counts(&lab, "a.csv"), expected);
-    }
-    lab.write(
-        "a.csv",
-        edited(&table, |row, cells| cells[2] = if row > 5 { "0".into() } else { cells[2].clone() }),
-    );
-    lab.fails("inspect a.csv", 1, &["--not-heard=0"]);
-    assert_eq!(counts(&lab, "a.csv --not-heard none"), expected);
-    assert_eq!(counts(&lab, "a.csv --not-heard 0")[2], expected[2] - 75.0);
+/// The office with one cell of each of `rows` replaced, in a column that hears every scan.
+fn with_cells(rows: std::ops::Range<usize>, value: impl Fn(usize) -> String) -> String {
+    edited(&office(0.0, 2), |row, cells| {
+        if rows.contains(&row) {
+            cells[2] = value(row);
+        }
+    })
+}
 
-    lab.write(
-        "a.jsonl",
-        "{\"rssi\": {\"a\": 0, \"b\": -110, \"c\": -50, \"d\": null}}\n".repeat(30),
+#[test]
+fn zero_is_a_reading_only_beside_levels_nearly_as_strong() {
+    let lab = Lab::new();
+    lab.write("a.csv", office(0.0, 2));
+    let [_, _, readings] = counts(&lab, "a.csv");
+    lab.write("a.csv", with_cells(5..6, |_| "-100".into()));
+    assert_eq!(counts(&lab, "a.csv")[2], readings);
+    lab.write("a.csv", with_cells(5..6, |_| "0".into()));
+    assert_eq!(counts(&lab, "a.csv")[2], readings - 1.0);
+    assert!(lab.ok("inspect a.csv").contains("impossible levels (0), taken as not heard: 1"));
+    lab.write("a.csv", with_cells(5..11, |row| (5 - row as i32).to_string()));
+    assert_eq!(counts(&lab, "a.csv")[2], readings);
+
+    lab.write("a.csv", with_cells(5..50, |row| if row < 10 { "-3" } else { "0" }.into()));
+    lab.fails("inspect a.csv", 1, &["line 11", "--not-heard=0"]);
+    assert_eq!(counts(&lab, "a.csv --not-heard none")[2], readings);
+    assert_eq!(counts(&lab, "a.csv --not-heard 0")[2], readings - 40.0);
+}
+
+#[test]
+fn a_marker_that_starts_late_in_a_file_is_found_by_every_command() {
+    let lab = Lab::with_survey();
+    lab.train("run", "--preset nn1");
+    let clean = office(0.0, 40);
+    lab.write("clean.csv", &clean);
+    let expected = lab.ok("predict run clean.csv");
+    for marker in ["0", "-1", "-100", "-110", "127", ""] {
+        let joined = edited(&clean, |row, cells| {
+            cells
+                .iter_mut()
+                .filter(|cell| row > 1200 && *cell == "100")
+                .for_each(|cell| *cell = marker.into());
+        });
+        // The second log still has its header.
+        let mut lines: Vec<&str> = joined.lines().collect();
+        lines.insert(1201, lines[0]);
+        lab.write("joined.csv", lines.join("\n"));
+        assert_eq!(counts(&lab, "joined.csv"), counts(&lab, "clean.csv"), "{marker}");
+        assert_eq!(lab.ok("predict run joined.csv"), expected, "{marker}");
+        let piped = lab
+            .program("sh")
+            .args(["-c", "cat joined.csv | \"$0\" predict run -", BINARY])
+            .output();
+        assert_eq!(Finished::from(piped.unwrap()).succeeded().out, expected, "{marker}");
+    }
+}
+
+#[test]
+fn a_few_corrupt_cells_are_reported_and_many_are_refused() {
+    let lab = Lab::new();
+    lab.write("a.csv", with_cells(3..5, |row| ["440", "127"][row % 2].into()));
+    assert_eq!(lab.inspect("a.csv")["train"]["impossible_levels"], 2);
+    lab.write("a.csv", with_cells(41..81, |row| (20 + row / 2).to_string()));
+    lab.fails("inspect a.csv", 1, &["line 42", "40 levels are positive"]);
+}
+
+#[test]
+fn levels_with_no_sign_are_read_once_that_is_said() {
+    let lab = Lab::with_survey();
+    lab.train("signed", "--preset nn1");
+    for file in ["train.csv", "test.csv"] {
+        lab.write(file, lab.read(file).replace(",-", ",").replace("\n-", "\n"));
+    }
+    lab.fails("inspect train.csv", 1, &["every level is positive", "--unsigned-levels"]);
+    lab.train("unsigned", "--preset nn1 --unsigned-levels");
+    assert_eq!(lab.read("unsigned/predictions.csv"), lab.read("signed/predictions.csv"));
+    assert_eq!(
+        lab.ok("predict unsigned test.csv"),
+        lab.ok("predict signed test.csv --unsigned-levels")
     );
-    assert_eq!(counts(&lab, "a.jsonl"), [30.0, 4.0, 90.0]);
 }
 
 #[test]

@@ -149,7 +149,7 @@ pub fn numbers(rows: &Rows, column: &str) -> Vec<f64> {
 }
 
 pub fn mean(values: impl IntoIterator<Item = f64>) -> f64 {
-    latentloc::metrics::mean(&Vec::from_iter(values)).unwrap()
+    latentloc::statistics::mean(&Vec::from_iter(values)).unwrap()
 }
 
 #[track_caller]

@@ -51,7 +51,8 @@ fn the_test_split_steers_nothing() {
     let relabelled = edited(&lab.read("test.csv"), |row, cells| {
         cells.push(if row == 0 { "02:00:00:00:0b:00" } else { "-45" }.into());
         if row > 0 {
-            (cells[10], cells[12]) = (format!("{}", 900 + row), "7".into());
+            cells[10] = (row % 17).to_string();
+            cells[12] = "7".into();
         }
     });
     lab.write("test.csv", relabelled + "-1,-120,-3,-4,-5,-6,-7,-8,-9,-10,5,5,0,other,-20\n");

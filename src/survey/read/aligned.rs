@@ -33,6 +33,9 @@ pub fn read(
             .with_context(|| source.to_string())
     });
     let mut files: Vec<LabelFile> = opened.collect::<Result<_>>()?;
+    for name in files.iter().flat_map(|file| &file.columns.stated) {
+        collector.use_column(name);
+    }
     let columns = Columns::all_levels(&table)?;
     let mut notes = wide::read(table, &columns, guidance, collector, |label, names| {
         label.set_month(set.month);
@@ -112,7 +115,7 @@ fn coordinate_columns(table: &Table, source: &Source, guidance: Guidance) -> Res
         ),
     };
     let mut columns = stated;
-    let taken: Vec<usize> = columns.roles.values().copied().collect();
+    let taken: Vec<usize> = columns.roles.values().chain(&columns.ignored).copied().collect();
     for (column, &role) in usual.iter().enumerate().filter(|(column, _)| !taken.contains(column)) {
         columns.roles.entry(role).or_insert(column);
     }

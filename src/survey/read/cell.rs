@@ -1,9 +1,11 @@
 //! The meaning of one cell.
 
+use std::borrow::Cow;
+
 use anyhow::{Context, Result, anyhow, ensure};
 
 use super::Collector;
-use crate::survey::{Label, Role};
+use crate::survey::{Label, Role, address::names_a_uuid};
 
 const MISSING: [&str; 11] =
     ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-inf", "?", "-"];
@@ -83,6 +85,18 @@ pub fn text(bytes: &[u8]) -> Result<&str> {
     Ok(unquoted.filter(|_| is_padded).unwrap_or(text))
 }
 
+/// An iBeacon's name is its UUID with its major and minor numbers. Other addresses need none.
+pub fn beacon_name<'a, T: AsRef<str>>(
+    address: &'a str,
+    numbers: impl Iterator<Item = T>,
+) -> Cow<'a, str> {
+    let mut name = Cow::from(address);
+    for number in numbers.filter(|number| !is_missing(number.as_ref()) && names_a_uuid(address)) {
+        name = format!("{name}:{}", number.as_ref()).into();
+    }
+    name
+}
+
 /// For a message: short, and with nothing that a terminal would act on.
 pub fn quoted(text: &str) -> String {
     let shown: String = text.chars().take(MOST_CHARACTERS_QUOTED).collect();
@@ -140,7 +154,7 @@ impl LabelCells {
             Role::User => label.user = Some(names.name(text)),
             Role::Time => label.time = Some(text.into()),
             Role::Scan => label.id = Some(text.into()),
-            Role::Address | Role::Level | Role::AccessPoint | Role::Ignore => {}
+            Role::Address | Role::Network | Role::Level | Role::AccessPoint | Role::Ignore => {}
         }
         Ok(())
     }

@@ -1,112 +1,169 @@
 //! Gathers what the readers find into a [`Survey`], whole or a batch at a time.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use anyhow::{Result, ensure};
 
-use super::FileNotes;
-use crate::survey::{ColumnIdentity, Label, Name, Scans, Survey, address_key};
+use super::{FileNotes, Guidance, access_points::AccessPoints, census::Verdict, levels::Levels};
+use crate::survey::{
+    ColumnIdentity, Label, Name, NotHeard, Origin, Scans, Survey, label::name_key,
+};
 
-pub const MAX_ACCESS_POINTS: usize = 100_000;
-pub const MAX_READINGS: usize = 200_000_000;
-pub const MAX_SCANS: usize = 20_000_000;
-const SCANS_A_BATCH: usize = 1024;
+const MAX_READINGS: usize = 200_000_000;
+const MAX_SCANS: usize = 20_000_000;
+const SCANS_PER_BATCH: usize = 1024;
 
 /// Takes a batch, and whether it comes from a live feed.
 pub type Consumer<'a> = &'a mut dyn FnMut(&Survey, bool) -> Result<()>;
 
-#[derive(Default)]
+/// Where the scans go.
+pub enum Destination<'a> {
+    Memory,
+    Batches(Consumer<'a>),
+    /// Each scan is handed over as it ends, so its values are judged from those so far.
+    LiveFeed(Consumer<'a>),
+}
+
 pub struct Collector<'a> {
+    guidance: Guidance<'a>,
+    destination: Destination<'a>,
     survey: Survey,
-    index_by_key: HashMap<String, u32>,
-    index_by_spelling: HashMap<String, u32>,
-    names_by_folded: HashMap<String, Name>,
-    readings: Vec<(u32, f32)>,
+    access_points: AccessPoints,
+    names_by_key: HashMap<String, Name>,
+    /// The `--column` names that some file has had.
+    columns_used: BTreeSet<String>,
+    /// Of the current file.
+    pub levels: Levels,
+    origin: Origin,
     repeated_readings: usize,
-    scans_read: usize,
-    consumer: Option<(Consumer<'a>, usize)>,
+    /// Of the current scan.
+    readings: Vec<(u32, f32)>,
 }
 
 impl<'a> Collector<'a> {
-    pub fn streaming(consume: Consumer<'a>) -> Self {
-        Self { consumer: Some((consume, SCANS_A_BATCH)), ..Self::default() }
-    }
-
-    pub fn hand_over_each_scan(&mut self) {
-        if let Some((_, batch_size)) = &mut self.consumer {
-            *batch_size = 1;
+    /// `files` names all that will be read.
+    pub fn new(files: Vec<String>, guidance: Guidance<'a>, destination: Destination<'a>) -> Self {
+        let files = files.into_iter().map(|file| FileNotes { file, ..FileNotes::default() });
+        Self {
+            guidance,
+            destination,
+            survey: Survey { files: files.collect(), ..Survey::default() },
+            access_points: AccessPoints::new(guidance),
+            names_by_key: HashMap::new(),
+            columns_used: BTreeSet::new(),
+            levels: Levels::default(),
+            origin: Origin::default(),
+            repeated_readings: 0,
+            readings: Vec::new(),
         }
     }
 
-    pub fn scans_read(&self) -> usize {
-        self.scans_read
+    /// `earlier` is the verdict on this file's values, if it has been read before.
+    pub fn begin_file(&mut self, file: usize, earlier: Option<&Verdict>) {
+        self.levels = Levels::new(self.guidance, earlier);
+        self.origin = Origin { file, number: 0, line: 0 };
+        self.repeated_readings = 0;
     }
 
-    pub fn begin_file(&mut self, columns: ColumnIdentity) -> Result<()> {
-        if self.survey.files.is_empty() {
+    pub fn set_columns(&mut self, columns: ColumnIdentity) -> Result<()> {
+        if self.origin.file == 0 {
             self.survey.columns = columns;
         }
         self.survey.columns.check_matches(columns)
     }
 
-    pub fn access_point(&mut self, name: &str) -> Result<u32> {
-        if let Some(&index) = self.index_by_spelling.get(name) {
-            return Ok(index);
+    pub fn use_column(&mut self, name: &str) {
+        if !self.columns_used.contains(name) {
+            self.columns_used.insert(name.into());
         }
-        let known = self.survey.access_points.len();
-        let index = *self.index_by_key.entry(address_key(name)).or_insert(known as u32);
-        if index as usize == known {
-            ensure!(
-                known < MAX_ACCESS_POINTS,
-                "more than the limit of {MAX_ACCESS_POINTS} access points"
-            );
-            self.survey.access_points.push(name.trim().into());
-            self.index_by_spelling.insert(name.into(), index);
-        }
-        Ok(index)
     }
 
-    /// "Kitchen" and "kitchen" are one name, spelt as it first was.
+    pub fn access_point(&mut self, name: &str) -> Result<u32> {
+        self.access_points.index_of(name, &mut self.survey.access_points)
+    }
+
+    pub fn set_network(&mut self, access_point: u32, network: &str) {
+        self.access_points.set_network(access_point, network);
+    }
+
+    /// "Kitchen" and "kitchen" are one name, as are "01" and "1", spelt as it first was.
     pub fn name(&mut self, text: &str) -> Name {
-        self.names_by_folded.entry(text.to_lowercase()).or_insert_with(|| text.into()).clone()
+        self.names_by_key.entry(name_key(text)).or_insert_with(|| text.into()).clone()
     }
 
     pub fn reading(&mut self, access_point: u32, level: f32) {
         self.readings.push((access_point, level));
     }
 
-    pub fn end_scan(&mut self, label: Label) -> Result<()> {
-        let (given, scans) = (self.readings.len(), &mut self.survey.scans);
+    /// `line` is where the scan starts in its file.
+    pub fn end_scan(&mut self, label: Label, line: u64) -> Result<()> {
+        let is_live = matches!(self.destination, Destination::LiveFeed(_));
+        if is_live {
+            self.levels.settle(self.guidance)?;
+            self.readings.retain(|&(_, level)| !self.levels.is_silent(level));
+        }
+        let given = self.readings.len();
+        let scans = &mut self.survey.scans;
         scans.push(&mut self.readings);
         self.repeated_readings += given - scans.get(scans.len() - 1).len();
         check_size(scans.len(), scans.flat().len())?;
-        self.survey.labels.push(label);
-        self.scans_read += 1;
-        match self.consumer {
-            Some((_, batch_size)) if self.survey.len() >= batch_size => self.hand_over(),
-            _ => Ok(()),
+        self.origin.number += 1;
+        self.survey.labels.push(Label { origin: Origin { line, ..self.origin }, ..label });
+        if is_live || self.survey.len() == SCANS_PER_BATCH {
+            self.hand_over()?;
         }
+        Ok(())
     }
 
-    pub fn end_file(&mut self, notes: FileNotes) {
-        let repeated_readings = std::mem::take(&mut self.repeated_readings);
-        self.survey.files.push(FileNotes { repeated_readings, ..notes });
+    /// Returns the verdict on the file's values, and whether they were read accordingly.
+    pub fn end_file(&mut self, notes: FileNotes) -> Result<(Verdict, bool)> {
+        ensure!(self.origin.number > 0, "the file has no scans");
+        let (verdict, was_right) = self.levels.settle(self.guidance)?;
+        let slot = &mut self.survey.files[self.origin.file];
+        *slot = FileNotes {
+            file: std::mem::take(&mut slot.file),
+            not_heard: verdict.marker.map_or(notes.not_heard, NotHeard::Level),
+            impossible_levels: verdict.set_aside.iter().map(|&(_, count)| count).sum(),
+            impossible_values: verdict.set_aside.iter().take(4).map(|&(value, _)| value).collect(),
+            repeated_readings: self.repeated_readings,
+            ..notes
+        };
+        Ok((verdict, was_right))
     }
 
-    pub fn finish(mut self) -> Result<Survey> {
+    /// Also returns the `--column` names and access point patterns that had an effect.
+    pub fn finish(mut self) -> Result<(Survey, BTreeSet<String>)> {
         self.hand_over()?;
-        Ok(self.survey)
+        if matches!(self.destination, Destination::Memory) && !self.access_points.are_all_wanted() {
+            let before = self.survey.access_points.len();
+            self.survey.retain_access_points(|index| self.access_points.is_wanted(index));
+            let dropped = before - self.survey.access_points.len();
+            self.survey.files[0].left_out.insert("access points dropped as asked".into(), dropped);
+        }
+        self.columns_used.append(&mut self.access_points.patterns_used);
+        Ok((self.survey, self.columns_used))
     }
 
     fn hand_over(&mut self) -> Result<()> {
-        if let Some((consume, batch_size)) =
-            self.consumer.as_mut().filter(|_| !self.survey.is_empty())
-        {
-            consume(&self.survey, *batch_size == 1)?;
-            self.survey.scans = Scans::default();
-            self.survey.labels.clear();
-            self.names_by_folded.clear();
+        let is_live = matches!(self.destination, Destination::LiveFeed(_));
+        let (Destination::Batches(consume) | Destination::LiveFeed(consume)) =
+            &mut self.destination
+        else {
+            return Ok(());
+        };
+        if self.survey.is_empty() {
+            return Ok(());
         }
+        // A consumer relies on the numbers, so the unwanted names stay and only their readings go.
+        if !self.access_points.are_all_wanted() {
+            self.survey.scans = self.survey.scans.filter_map(|access_point, level| {
+                self.access_points.is_wanted(access_point).then_some((access_point, level))
+            });
+        }
+        consume(&self.survey, is_live)?;
+        self.survey.scans = Scans::default();
+        self.survey.labels.clear();
+        self.names_by_key.clear();
         Ok(())
     }
 }

@@ -11,12 +11,18 @@ use super::{
     roles,
     table::{Row, Table},
 };
-use crate::survey::{ColumnIdentity, Role, address::names_an_access_point, address_key};
+use crate::survey::{ColumnIdentity, Role, address_key};
+
+const LONG_TABLE_ROLES: [Role; 3] = [Role::Address, Role::Network, Role::Level];
 
 #[derive(Default)]
 pub struct Columns {
     pub access_points: Vec<usize>,
     pub roles: BTreeMap<Role, usize>,
+    /// Those that the user said to ignore.
+    pub ignored: Vec<usize>,
+    /// The user's `--column` names that this table has.
+    pub stated: Vec<String>,
 }
 
 impl Columns {
@@ -44,26 +50,34 @@ impl Columns {
         // A wide table may also say which network the phone was connected to.
         let named =
             open.iter().filter(|&&column| guidance.knows(&table.column_name(column))).count();
-        if columns.is_long() && named < 2 {
-            columns.prefer_mac_addresses(table, &open, guidance);
-        } else {
-            columns.roles.retain(|role, column| {
-                // In a wide table, a column called "rssi" or "beacon" may be an access point.
-                let is_label = !matches!(role, Role::Address | Role::Level);
-                open.extend((!is_label).then_some(*column));
-                is_label
-            });
+        if named < 2 && table.header.is_some() {
+            columns.complete_long_table(table, &open, guidance);
+        }
+        if !columns.is_long() || named >= 2 {
+            columns.give_up_long_table_roles(table, &mut open, guidance)?;
             match &table.header {
                 Some(names) => columns.add_named_access_points(table, names, &open, guidance),
-                None => columns.add_headerless(table, &open)?,
+                None => columns.add_headerless(table, &open, guidance)?,
             }
             columns.access_points.sort_unstable();
             ensure!(
                 !columns.access_points.is_empty(),
                 "no access point columns: none is named like an address or holds levels in dBm, \
                  such as -67; name them with --column NAME=access-point, or for a long table \
-                 --column NAME=address and --column NAME=level"
+                 --column NAME=address and --column NAME=level; for levels with no minus sign, \
+                 say --unsigned-levels"
             );
+            if let [only] = columns.access_points[..] {
+                let name = table.column_name(only);
+                ensure!(
+                    guidance.knows(&name)
+                        || guidance.conventions.role_of(&name).is_some()
+                        || table.header.is_none(),
+                    "{} is the only column of levels, as in a long table; say which column names \
+                     the access points with --column NAME=address, or else --column {name}=access-point",
+                    quoted(&name)
+                );
+            }
         }
         columns.checked(table)
     }
@@ -111,11 +125,11 @@ impl Columns {
 
     /// Applies the user's word and then the usual names. Returns the columns still unexplained.
     fn assign_by_name(&mut self, table: &Table, guidance: Guidance) -> Result<Vec<usize>> {
-        let stated = stated_roles(table, guidance)?;
+        let stated = self.stated_roles(table, guidance)?;
         for (&column, &role) in &stated {
             match role {
                 Role::AccessPoint => self.access_points.push(column),
-                Role::Ignore => {}
+                Role::Ignore => self.ignored.push(column),
                 _ => ensure!(
                     self.roles.insert(role, column).is_none(),
                     "two columns are given the role {role}"
@@ -132,11 +146,18 @@ impl Columns {
                 None => open.push(column),
             }
         }
+        // Beside a plain `x`, `gps_lon` and `ref_z` are something else.
+        let is_plain_x = |&(rank, role, _): &(usize, Role, usize)| {
+            role == Role::X && rank < roles::FIRST_QUALIFIED_RANK
+        };
+        if guesses.iter().any(is_plain_x) {
+            guesses.retain(|&(rank, ..)| rank < roles::FIRST_QUALIFIED_RANK);
+        }
         self.keep_one_pair(&mut guesses, names, guidance)?;
         guesses.sort_unstable();
         let has =
             |role| self.roles.contains_key(&role) || guesses.iter().any(|guess| guess.1 == role);
-        let level_is_signal = has(Role::Address) && !has(Role::Level);
+        let level_is_signal = !has(Role::Level);
         for (index, &(rank, role, column)) in guesses.iter().enumerate() {
             ensure!(
                 index == 0 || guesses[index - 1].0 != rank,
@@ -147,7 +168,7 @@ impl Columns {
             );
             let is_signal = level_is_signal
                 && roles::is_level(&names[column])
-                && content(table, column) == Content::Levels;
+                && content(table, column, guidance) == Content::Levels;
             self.roles.entry(if is_signal { Role::Level } else { role }).or_insert(column);
         }
         Ok(open)
@@ -188,17 +209,57 @@ impl Columns {
         Ok(())
     }
 
-    /// Many access points share one network name.
-    fn prefer_mac_addresses(&mut self, table: &Table, open: &[usize], guidance: Guidance) {
-        let holds_addresses =
-            |&column: &usize| table.prefix().all(|row| names_an_access_point(row.peek(column)));
-        let is_stated = guidance.conventions.columns.values().any(|&role| role == Role::Address);
-        if !is_stated && table.column_name(self.roles[&Role::Address]).eq_ignore_ascii_case("ssid")
-        {
-            self.roles.extend(
-                open.iter().copied().find(holds_addresses).map(|column| (Role::Address, column)),
-            );
+    /// Where a name shows only the address or only the level column, finds the other by content.
+    fn complete_long_table(&mut self, table: &Table, open: &[usize], guidance: Guidance) {
+        if !self.roles.keys().any(|role| LONG_TABLE_ROLES.contains(role)) {
+            return;
         }
+        let holding = |wanted: Content| -> Vec<usize> {
+            open.iter()
+                .copied()
+                .filter(|&column| content(table, column, guidance) == wanted)
+                .collect()
+        };
+        let levels = holding(Content::Levels);
+        if !self.roles.contains_key(&Role::Address) {
+            let network = self.roles.get(&Role::Network).copied();
+            // Many access points share one network name, so any address is better.
+            let address =
+                match (&holding(Content::Addresses)[..], network, &holding(Content::Text)[..]) {
+                    (&[column], ..) | (&[], Some(column), _) => Some(column),
+                    (&[], None, &[column]) if levels.is_empty() => Some(column),
+                    _ => None,
+                };
+            self.roles.extend(address.map(|column| (Role::Address, column)));
+        }
+        if let [column] = levels[..]
+            && !guidance.knows(&table.column_name(column))
+        {
+            self.roles.entry(Role::Level).or_insert(column);
+        }
+    }
+
+    /// In a wide table, a column called "rssi" or "beacon" may be an access point.
+    fn give_up_long_table_roles(
+        &mut self,
+        table: &Table,
+        open: &mut Vec<usize>,
+        guidance: Guidance,
+    ) -> Result<()> {
+        for role in LONG_TABLE_ROLES {
+            let Some(column) = self.roles.remove(&role) else { continue };
+            ensure!(
+                !guidance.conventions.columns.values().any(|&stated| stated == role),
+                "{} cannot take the role {role}: that is for long tables, which have an address \
+                 column, a level column and no column for each access point",
+                quoted(&table.column_name(column))
+            );
+            if !open.contains(&column) {
+                open.push(column);
+            }
+        }
+        open.sort_unstable();
+        Ok(())
     }
 
     fn add_named_access_points(
@@ -212,18 +273,20 @@ impl Columns {
             .iter()
             .filter(|&&column| !names[column].is_empty())
             .partition(|&&column| guidance.knows(&names[column]));
-        others.retain(|&column| !roles::ends_with_an_axis(&names[column]));
+        others.retain(|&column| !roles::has_an_axis(&names[column]));
         // Beside a block of addresses, a stray column of negative numbers is some other sensor.
-        let levels =
-            others.iter().filter(|&&column| content(table, column) == Content::Levels).count();
+        let levels = others
+            .iter()
+            .filter(|&&column| content(table, column, guidance) == Content::Levels)
+            .count();
         if levels > 0 && levels >= named.len() {
-            self.access_points.extend(level_like(table, &others));
+            self.access_points.extend(level_like(table, &others, guidance));
         }
         self.access_points.extend(named);
     }
 
-    fn add_headerless(&mut self, table: &Table, open: &[usize]) -> Result<()> {
-        let levels = level_like(table, open);
+    fn add_headerless(&mut self, table: &Table, open: &[usize], guidance: Guidance) -> Result<()> {
+        let levels = level_like(table, open, guidance);
         let others: Vec<usize> =
             open.iter().copied().filter(|column| levels.binary_search(column).is_err()).collect();
         self.access_points.extend(levels);
@@ -278,29 +341,35 @@ impl Columns {
         );
         Ok(self)
     }
-}
 
-fn stated_roles(table: &Table, guidance: Guidance) -> Result<BTreeMap<usize, Role>> {
-    let find = |wanted: &str| {
-        let by_name =
-            table.header.iter().flatten().position(|name| name.eq_ignore_ascii_case(wanted));
-        by_name.or_else(|| {
-            wanted.parse::<usize>().ok()?.checked_sub(1).filter(|&column| column < table.width)
-        })
-    };
-    let hinted = guidance
-        .hints
-        .columns
-        .iter()
-        .filter(|(_, role)| !guidance.conventions.columns.values().any(|r| r == *role));
-    let mut stated: BTreeMap<_, _> =
-        hinted.filter_map(|(name, &role)| Some((find(name)?, role))).collect();
-    for (name, &role) in &guidance.conventions.columns {
-        match find(name) {
-            Some(column) => _ = stated.insert(column, role),
-            None if role == Role::Ignore => {}
-            None => bail!("there is no column {} to take the role {role}", quoted(name)),
+    /// The roles that the user gave, now or in training.
+    fn stated_roles(&mut self, table: &Table, guidance: Guidance) -> Result<BTreeMap<usize, Role>> {
+        let find = |wanted: &str| {
+            let by_number = || {
+                wanted.parse::<usize>().ok()?.checked_sub(1).filter(|&column| column < table.width)
+            };
+            table.column_called(wanted).or_else(by_number)
+        };
+        let given_now = &guidance.conventions.columns;
+        let mut stated = BTreeMap::new();
+        for (name, role) in &guidance.hints.columns {
+            if let Some(column) =
+                find(name).filter(|_| !given_now.values().any(|given| given == role))
+            {
+                stated.insert(column, *role);
+            }
         }
+        for (name, &role) in given_now {
+            match find(name) {
+                Some(column) => {
+                    stated.insert(column, role);
+                    self.stated.push(name.clone());
+                }
+                // Another file may have it, and it is an error if none does.
+                None if role == Role::Ignore => {}
+                None => bail!("there is no column {} to take the role {role}", quoted(name)),
+            }
+        }
+        Ok(stated)
     }
-    Ok(stated)
 }

@@ -4,12 +4,12 @@ use std::io::Read;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{
-    Collector, FileNotes,
-    collector::{MAX_ACCESS_POINTS, check_size},
+use super::{Collector, FileNotes, collector::check_size};
+use crate::survey::{
+    ColumnIdentity, Label, MAX_ACCESS_POINTS, NotHeard, layout::FileSet, source::Input,
 };
-use crate::survey::{ColumnIdentity, Label, NotHeard, layout::FileSet, source::Input};
 
+pub const IMAGES_MAGIC: &[u8] = &[0, 0, 8, 3];
 const LABELS_MAGIC: usize = 0x0801;
 
 pub fn read(mut images: Input, set: &FileSet, collector: &mut Collector) -> Result<FileNotes> {
@@ -25,7 +25,7 @@ pub fn read(mut images: Input, set: &FileSet, collector: &mut Collector) -> Resu
     });
     let classes = classes.transpose()?;
 
-    collector.begin_file(ColumnIdentity::Pixels { height, width })?;
+    collector.set_columns(ColumnIdentity::Pixels { height, width })?;
     for pixel in 0..pixels {
         collector.access_point(&format!("pixel{pixel:05}"))?;
     }
@@ -40,7 +40,7 @@ pub fn read(mut images: Input, set: &FileSet, collector: &mut Collector) -> Resu
         let mut label = Label::default();
         label.spot.room =
             classes.as_ref().map(|classes| collector.name(&classes[index].to_string()));
-        collector.end_scan(label)?;
+        collector.end_scan(label, 0)?;
     }
     Ok(FileNotes { not_heard: NotHeard::Level(0.0), ..FileNotes::new("IDX images") })
 }

@@ -1,6 +1,10 @@
 //! A JSON object per scan, find3's records among them.
 
-use std::{borrow::Cow, collections::BTreeMap, io::BufRead};
+use std::{
+    borrow::Cow,
+    collections::{BTreeMap, HashMap},
+    io::BufRead,
+};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use indexmap::IndexSet;
@@ -8,11 +12,10 @@ use serde_json::{Map, Value};
 
 use super::{
     Collector, FileNotes, Guidance,
-    cell::{Decimal, LabelCells, quoted},
-    levels::Levels,
+    cell::{self, Decimal, LabelCells, quoted},
     roles,
 };
-use crate::survey::{ColumnIdentity, Role, source::Input};
+use crate::survey::{ColumnIdentity, Label, Role, source::Input};
 
 const READINGS: [&str; 11] = [
     "rssi",
@@ -27,30 +30,52 @@ const READINGS: [&str; 11] = [
     "aps",
     "access_points",
 ];
-/// Objects whose own fields are read as if they stood at the top.
-const ENVELOPES: [&str; 5] = ["s", "sensors", "position", "location", "label"];
+/// Objects whose own fields are read as if they stood at the top, as are those that name a position.
+const ENVELOPES: [&str; 2] = ["s", "sensors"];
 const FIND3: [(&str, Role); 3] = [("t", Role::Time), ("d", Role::Device), ("l", Role::Room)];
-const MOST_IGNORED_LISTED: usize = 100;
+const MAX_IGNORED_LISTED: usize = 100;
+const MAX_NAMES_REMEMBERED: usize = 10_000;
+/// Added to a field's rank for each object that it is nested in.
+const RANKS_PER_DEPTH: usize = 10_000;
 
-struct Reader<'a> {
+struct Reader<'a, 'b> {
     guidance: Guidance<'a>,
-    levels: Levels,
+    collector: &'a mut Collector<'b>,
+    line: u64,
     roles: BTreeMap<Role, String>,
     ignored: IndexSet<String>,
+    /// The role and rank that each field name suggests, since every line has the same few.
+    guesses: HashMap<String, Option<(Role, usize)>>,
 }
 
 /// One line's findings.
 #[derive(Default)]
 struct Record<'a> {
     has_readings: bool,
-    /// The best-ranked field for each role.
-    labels: BTreeMap<Role, (usize, &'a str, &'a Value)>,
+    /// The best-ranked field for each role: its rank, dotted path and value.
+    labels: BTreeMap<Role, (usize, String, &'a Value)>,
+}
+
+/// The object that some fields are in.
+#[derive(Clone, Copy)]
+struct Scope<'a> {
+    /// Such as `pose.position.`, and empty at the top.
+    prefix: &'a str,
+    depth: usize,
+    /// False inside such as `gyroscope`, whose `x` is no position.
+    describes_scan: bool,
 }
 
 pub fn read(mut text: Input, guidance: Guidance, collector: &mut Collector) -> Result<FileNotes> {
-    collector.begin_file(ColumnIdentity::Named)?;
-    let levels = Levels::as_stated(guidance);
-    let mut reader = Reader { guidance, levels, roles: BTreeMap::new(), ignored: IndexSet::new() };
+    collector.set_columns(ColumnIdentity::Named)?;
+    let mut reader = Reader {
+        guidance,
+        collector,
+        line: 0,
+        roles: BTreeMap::new(),
+        ignored: IndexSet::new(),
+        guesses: HashMap::new(),
+    };
     let mut line = Vec::new();
     for number in 1_u64.. {
         line.clear();
@@ -66,150 +91,198 @@ pub fn read(mut text: Input, guidance: Guidance, collector: &mut Collector) -> R
                     error.column()
                 )
             })?;
-            let label =
-                reader.read_scan(&object, collector).with_context(|| format!("line {number}"))?;
-            collector.end_scan(label)?;
+            reader.line = number;
+            let label = reader.read_scan(&object).with_context(|| format!("line {number}"))?;
+            reader.collector.end_scan(label, number)?;
         }
     }
-    let ignored_columns = reader.ignored.into_iter().collect();
-    Ok(reader.levels.note_in(FileNotes {
+    Ok(FileNotes {
         roles: reader.roles,
-        ignored_columns,
+        ignored_columns: reader.ignored.into_iter().collect(),
         ..FileNotes::new("JSON Lines")
-    }))
+    })
 }
 
-impl Reader<'_> {
-    fn read_scan(
-        &mut self,
-        object: &Map<String, Value>,
-        collector: &mut Collector,
-    ) -> Result<crate::survey::Label> {
+impl Reader<'_, '_> {
+    fn read_scan(&mut self, object: &Map<String, Value>) -> Result<Label> {
         let mut record = Record::default();
-        self.read_fields(object, &mut record, collector)?;
+        let top = Scope { prefix: "", depth: 0, describes_scan: true };
+        for (name, value) in object {
+            self.read_field(name, value, top, &mut record)?;
+        }
         ensure!(
             record.has_readings,
             r#"no readings; expected such as "rssi": {{"02:00:00:00:00:01": -67}}"#
         );
         let mut label = LabelCells::default();
-        for (role, (_, name, value)) in record.labels {
+        for (role, (_, path, value)) in record.labels {
             let set = scalar(value)
-                .and_then(|text| label.set(role, text.trim(), Decimal::Point, collector));
-            set.with_context(|| format!("field {}", quoted(name)))?;
-            self.roles.entry(role).or_insert_with(|| name.into());
+                .and_then(|text| label.set(role, text.trim(), Decimal::Point, self.collector));
+            set.with_context(|| format!("field {}", quoted(&path)))?;
+            self.roles.entry(role).or_insert(path);
         }
         label.finish()
     }
 
-    fn read_fields<'a>(
+    fn read_field<'a>(
         &mut self,
-        object: &'a Map<String, Value>,
+        name: &str,
+        value: &'a Value,
+        scope: Scope,
         record: &mut Record<'a>,
-        collector: &mut Collector,
     ) -> Result<()> {
-        for (name, value) in object {
-            let is_among =
-                |names: &[&str]| names.iter().any(|known| known.eq_ignore_ascii_case(name));
-            let is_nested = value.is_object() || value.is_array();
-            match (self.role_of(name), value) {
-                (Some((Role::Ignore, _)), _) => self.ignore(name),
-                (role, _)
-                    if is_nested
-                        && (is_among(&READINGS) || matches!(role, Some((Role::Level, _)))) =>
-                {
-                    record.has_readings = true;
-                    self.read_readings(value, collector)?;
+        let path = format!("{}{name}", scope.prefix);
+        let role = match self.stated_role(&path) {
+            Some(role) => Some((role, 0)),
+            None if scope.describes_scan => self.role_of(name),
+            None => None,
+        };
+        let is_among = |names: &[&str]| names.iter().any(|known| known.eq_ignore_ascii_case(name));
+        let is_nested = value.is_object() || value.is_array();
+        let holds_readings =
+            (scope.describes_scan && is_among(&READINGS)) || matches!(role, Some((Role::Level, _)));
+        match role {
+            Some((Role::Ignore, _)) => self.ignore(path),
+            _ if is_nested && holds_readings => {
+                record.has_readings = true;
+                self.read_readings(value)?;
+            }
+            _ if is_nested => {
+                let is_envelope = is_among(&ENVELOPES);
+                // find3 sends an empty `s` when nothing was heard.
+                record.has_readings |= is_envelope && value.as_object().is_some_and(Map::is_empty);
+                let inner = Scope {
+                    prefix: &format!("{path}."),
+                    depth: scope.depth + 1,
+                    describes_scan: scope.describes_scan
+                        && (is_envelope || roles::names_a_position(name)),
+                };
+                let fields = fields_of(value);
+                if fields.is_empty() && !is_envelope {
+                    self.ignore(path);
                 }
-                (_, Value::Object(inner)) if is_among(&ENVELOPES) => {
-                    // find3 sends an empty `s` when nothing was heard.
-                    record.has_readings |= inner.is_empty();
-                    self.read_fields(inner, record, collector)?;
+                for (name, value) in fields {
+                    self.read_field(name, value, inner, record)?;
                 }
-                (Some((Role::AccessPoint, _)), _) => {
-                    record.has_readings = true;
-                    self.read_reading(name, value, collector)?;
+            }
+            Some((Role::AccessPoint, _)) => {
+                record.has_readings = true;
+                self.read_reading(name, value)?;
+            }
+            Some((Role::Address | Role::Network | Role::Level, _)) | None => self.ignore(path),
+            Some((role, rank)) => {
+                let rank = if rank == 0 { 0 } else { rank + RANKS_PER_DEPTH * scope.depth };
+                if record.labels.get(&role).is_none_or(|best| rank < best.0) {
+                    record.labels.insert(role, (rank, path, value));
                 }
-                (Some((role, rank)), _) if !matches!(role, Role::Address | Role::Level) => {
-                    let best = record.labels.entry(role).or_insert((rank, name, value));
-                    if rank < best.0 {
-                        *best = (rank, name, value);
-                    }
-                }
-                _ => self.ignore(name),
             }
         }
         Ok(())
     }
 
-    fn role_of(&self, name: &str) -> Option<(Role, usize)> {
-        let mut stated =
-            self.guidance.conventions.columns.iter().chain(&self.guidance.hints.columns);
-        let stated = stated
-            .find(|(column, _)| column.eq_ignore_ascii_case(name))
-            .map(|(_, &role)| (role, 0));
-        let find3 = || {
-            FIND3
-                .iter()
-                .find(|(key, _)| key.eq_ignore_ascii_case(name))
-                .map(|&(_, role)| (role, usize::MAX))
-        };
-        let access_point = || self.guidance.knows(name).then_some((Role::AccessPoint, 0));
-        stated
-            .or_else(|| roles::role_of(name).map(|(role, rank)| (role, rank + 1)))
-            .or_else(find3)
-            .or_else(access_point)
+    /// The role that the user gave this name or dotted path, now or in training.
+    fn stated_role(&mut self, name: &str) -> Option<Role> {
+        let Guidance { conventions, hints } = self.guidance;
+        let mut stated = conventions.columns.iter().chain(&hints.columns);
+        let (column, &role) = stated.find(|(column, _)| column.eq_ignore_ascii_case(name))?;
+        self.collector.use_column(column);
+        Some(role)
     }
 
-    fn ignore(&mut self, name: &str) {
-        if self.ignored.len() < MOST_IGNORED_LISTED && !self.ignored.contains(name) {
-            self.ignored.insert(name.into());
+    /// A stated role has rank 0, and so outranks every guess.
+    fn role_of(&mut self, name: &str) -> Option<(Role, usize)> {
+        if let Some(role) = self.stated_role(name) {
+            return Some((role, 0));
+        }
+        if let Some(&guess) = self.guesses.get(name) {
+            return guess;
+        }
+        let find3 = FIND3.iter().find(|(key, _)| key.eq_ignore_ascii_case(name));
+        let guess = roles::role_of(name)
+            .map(|(role, rank)| (role, rank + 1))
+            .or(find3.map(|&(_, role)| (role, RANKS_PER_DEPTH - 1)))
+            .or_else(|| self.guidance.knows(name).then_some((Role::AccessPoint, 1)));
+        if self.guesses.len() < MAX_NAMES_REMEMBERED {
+            self.guesses.insert(name.into(), guess);
+        }
+        guess
+    }
+
+    fn ignore(&mut self, path: String) {
+        if self.ignored.len() < MAX_IGNORED_LISTED {
+            self.ignored.insert(path);
         }
     }
 
     /// `{address: level}`, or `[{"bssid": address, "rssi": level}]`.
-    fn read_readings(&mut self, readings: &Value, collector: &mut Collector) -> Result<()> {
+    fn read_readings(&mut self, readings: &Value) -> Result<()> {
         for (address, level) in readings.as_object().into_iter().flatten() {
-            self.read_reading(address, level, collector)?;
+            self.read_reading(address, level)?;
         }
         for item in readings.as_array().into_iter().flatten() {
-            let field = |wanted: Role| {
-                let ranked = item.as_object()?.iter().filter_map(|(name, value)| {
-                    let (role, rank) = self.role_of(name)?;
-                    (role == wanted || (wanted == Role::Level && roles::is_level(name)))
-                        .then_some((role != wanted, rank, value))
-                });
-                ranked
-                    .min_by_key(|&(second_best, rank, _)| (second_best, rank))
-                    .map(|(.., value)| value)
-            };
-            let (Some(address), Some(level)) = (field(Role::Address), field(Role::Level)) else {
+            let mut best = BTreeMap::<Role, (usize, &Value)>::new();
+            for (name, value) in item.as_object().into_iter().flatten() {
+                let (role, rank) = match self.role_of(name) {
+                    Some((Role::Floor, rank)) if rank > 0 && roles::is_level(name) => {
+                        (Role::Level, usize::MAX)
+                    }
+                    Some(found) => found,
+                    None => continue,
+                };
+                if best.get(&role).is_none_or(|&(best_rank, _)| rank < best_rank) {
+                    best.insert(role, (rank, value));
+                }
+            }
+            let field = |role: Role| best.get(&role).map(|&(_, value)| value);
+            let network = field(Role::Network);
+            let (Some(address), Some(level)) =
+                (field(Role::Address).or(network), field(Role::Level))
+            else {
                 bail!(
                     r#"{} is no reading; expected such as {{"bssid": "02:00:00:00:00:01", "rssi": -67}}"#,
                     quoted(&item.to_string())
                 );
             };
-            self.read_reading(&scalar(address)?, level, collector)?;
+            let numbers =
+                ["major", "minor"].into_iter().filter_map(|name| scalar(item.get(name)?).ok());
+            let access_point =
+                self.read_reading(&cell::beacon_name(&scalar(address)?, numbers), level)?;
+            if let Some(network) = network {
+                self.collector.set_network(access_point, &scalar(network)?);
+            }
         }
         Ok(())
     }
 
-    fn read_reading(
-        &mut self,
-        address: &str,
-        level: &Value,
-        collector: &mut Collector,
-    ) -> Result<()> {
-        let access_point = collector.access_point(address)?;
-        let number = match level.as_f64() {
-            Some(number) => Ok(Some(number as f32 + 0.0)),
-            None => scalar(level).and_then(|text| Decimal::Point.parse_level(text.trim())),
+    /// Returns the access point's number.
+    fn read_reading(&mut self, address: &str, level: &Value) -> Result<u32> {
+        let access_point = self.collector.access_point(address)?;
+        let value = match level.as_f64() {
+            // Adding zero turns -0 into 0.
+            Some(number) => Some(number as f32 + 0.0),
+            None => scalar(level)
+                .and_then(|text| Decimal::Point.parse_level(text.trim()))
+                .with_context(|| format!("access point {}", quoted(address)))?,
         };
-        let heard =
-            number.and_then(|number| number.map_or(Ok(None), |level| self.levels.judge(level)));
-        if let Some(level) = heard.with_context(|| format!("access point {}", quoted(address)))? {
-            collector.reading(access_point, level);
+        if let Some(level) = self.collector.levels.judge(value, self.line) {
+            self.collector.reading(access_point, level);
         }
-        Ok(())
+        Ok(access_point)
+    }
+}
+
+/// An object's fields. An array of two or three numbers has the fields `x`, `y` and `z`.
+fn fields_of(value: &Value) -> Vec<(&str, &Value)> {
+    match value {
+        Value::Object(fields) => {
+            fields.iter().map(|(name, value)| (name.as_str(), value)).collect()
+        }
+        Value::Array(items)
+            if (2..=3).contains(&items.len()) && items.iter().all(Value::is_number) =>
+        {
+            ["x", "y", "z"].into_iter().zip(items).collect()
+        }
+        _ => Vec::new(),
     }
 }
 

@@ -1,112 +1,153 @@
 //! A row per reading. A scan's rows need not be together, so the table is read whole.
 
-use std::collections::HashSet;
-
 use anyhow::{Context, Result, bail, ensure};
 use indexmap::IndexMap;
 
 use super::{
-    Collector, FileNotes, Guidance,
+    Collector, FileNotes,
     cell::{self, LabelCells},
     collector::check_size,
     columns::Columns,
-    levels::Levels,
+    grouping::{self, GIVE_IDS, Group},
     table::{Row, Table},
+    time::Clock,
 };
-use crate::survey::{ColumnIdentity, Label, Role, Spot};
+use crate::survey::{ColumnIdentity, Role, Spot};
 
-const GIVE_IDS: &str =
-    "give each scan its own id, in a column called scan or named by --column NAME=scan";
+/// What WiGLE's `Type` column calls the cells of mobile networks.
+const MOBILE_NETWORKS: [&str; 6] = ["GSM", "CDMA", "WCDMA", "UMTS", "LTE", "NR"];
 
-struct Pending {
-    label: Label,
-    line: u64,
-    readings: Vec<(u32, f32)>,
-}
-
-pub fn read(
-    mut table: Table,
-    columns: &Columns,
-    guidance: Guidance,
-    collector: &mut Collector,
-) -> Result<FileNotes> {
-    collector.begin_file(ColumnIdentity::Named)?;
-    let (address, level) = (columns.roles[&Role::Address], columns.roles[&Role::Level]);
+pub fn read(mut table: Table, columns: &Columns, collector: &mut Collector) -> Result<FileNotes> {
+    collector.set_columns(ColumnIdentity::Named)?;
     let identity = identifying_columns(columns);
-    let key_of =
-        |row: &Row| identity.iter().map(|&column| row.peek(column)).collect::<Vec<_>>().join("\0");
-    let distinct =
-        |of: &dyn Fn(&Row) -> String| table.prefix().map(of).collect::<HashSet<_>>().len();
-    let possible = distinct(&key_of) * distinct(&|row| row.peek(address).to_lowercase());
-    let mut levels = Levels::decide(
-        &table,
-        &[level],
-        possible.saturating_sub(table.prefix().count()),
-        guidance,
-    )?;
+    let radio_type = table.column_called("type");
+    // iBeacons share one UUID, and differ in these two.
+    let beacon_numbers: Vec<usize> =
+        ["major", "minor"].iter().filter_map(|name| table.column_called(name)).collect();
 
-    let (mut scans, mut row, mut rows) = (IndexMap::<String, Pending>::new(), Row::default(), 0);
+    let mut groups = IndexMap::<String, Group>::new();
+    let mut row = Row::default();
+    let mut rows = 0;
+    let mut mobile_rows = 0;
     while table.next(&mut row)? {
-        let place = |column| table.place_of(&row, column);
-        if let Some(&id) = identity.first() {
-            ensure!(
-                !row.peek(id).is_empty(),
-                "{}: it is blank; every row must name its scan",
-                place(id)
-            );
+        let kind = radio_type.map(|column| row.peek(column)).unwrap_or_default();
+        if MOBILE_NETWORKS.iter().any(|network| network.eq_ignore_ascii_case(kind)) {
+            mobile_rows += 1;
+            continue;
         }
-        let mut cells = LabelCells::default();
-        columns.fill_label(&table, &row, &mut cells, collector)?;
-        let label = cells.finish().with_context(|| format!("line {}", row.line))?;
-        let first = || Pending { label: label.clone(), line: row.line, readings: Vec::new() };
-        let scan = scans.entry(key_of(&row)).or_insert_with(first);
-        if scan.label.spot == Spot::default() {
-            (scan.label.spot, scan.label.z) = (label.spot, label.z);
-        } else if label.spot != Spot::default()
-            && (&label.spot, label.z) != (&scan.label.spot, scan.label.z)
+        let group = group_of(&table, &row, columns, &identity, &mut groups, collector)?;
+        if let Some((access_point, level)) =
+            reading(&table, &row, columns, &beacon_numbers, collector)?
         {
-            bail!(
-                "line {}: the same scan was somewhere else on line {}; {GIVE_IDS}",
-                row.line,
-                scan.line
-            );
-        }
-
-        let heard = levels.read(row.cell(level)).with_context(|| place(level))?;
-        let name = cell::text(row.cell(address)).with_context(|| place(address))?;
-        if cell::is_missing(name) {
             ensure!(
-                heard.is_none(),
-                "{}: a level has no address; fill it in or remove the row",
-                place(address)
-            );
-        } else {
-            let access_point = collector.access_point(name)?;
-            let is_repeat = identity.is_empty()
-                && scan.readings.iter().any(|reading| reading.0 == access_point);
-            ensure!(
-                !is_repeat,
+                !identity.is_empty() || group.rows.iter().all(|&(other, _)| other != access_point),
                 "{}: it comes again, and nothing says which readings make one scan; {GIVE_IDS}",
-                place(address)
+                table.place_of(&row, columns.roles[&Role::Address])
             );
-            scan.readings.extend(heard.map(|level| (access_point, level)));
+            group.rows.push((access_point, level));
         }
         rows += 1;
-        check_size(scans.len(), rows)?;
+        check_size(groups.len(), rows)?;
+    }
+
+    let mut scans: Vec<Group> = groups.into_values().collect();
+    if let (None, Some(&time)) = (columns.roles.get(&Role::Scan), columns.roles.get(&Role::Time)) {
+        grouping::check_times_tell_scans_apart(&scans)?;
+        scans =
+            grouping::join_close_times(scans, Clock::new(&table.column_name(time), table.decimal));
     }
     ensure!(
         rows < 10 || 5 * scans.len() < 4 * rows,
         "grouped by their id or time, {rows} readings make {} scans, which is nearly one each; {GIVE_IDS}",
         scans.len()
     );
-
-    for scan in scans.into_values() {
-        scan.readings
-            .into_iter()
-            .for_each(|(access_point, level)| collector.reading(access_point, level));
-        collector.end_scan(scan.label)?;
+    for scan in scans {
+        for (access_point, level) in scan.rows {
+            if let Some(level) = level {
+                collector.reading(access_point, level);
+            }
+        }
+        collector.end_scan(scan.label, scan.line)?;
     }
-    Ok(levels.note_in(columns.notes(&table, "long table")))
+    let mut notes = columns.notes(&table, "long table");
+    notes
+        .ignored_columns
+        .retain(|name| beacon_numbers.iter().all(|&column| *name != table.column_name(column)));
+    notes
+        .left_out
+        .extend((mobile_rows > 0).then(|| ("mobile-network rows left out".into(), mobile_rows)));
+    Ok(notes)
+}
+
+/// The group that the row belongs to, which takes the row's label if it has none yet.
+fn group_of<'a>(
+    table: &Table,
+    row: &Row,
+    columns: &Columns,
+    identity: &[usize],
+    groups: &'a mut IndexMap<String, Group>,
+    collector: &mut Collector,
+) -> Result<&'a mut Group> {
+    if let Some(&id) = identity.first() {
+        ensure!(
+            !row.peek(id).is_empty(),
+            "{}: it is blank; every row must name its scan",
+            table.place_of(row, id)
+        );
+    }
+    let mut cells = LabelCells::default();
+    columns.fill_label(table, row, &mut cells, collector)?;
+    let label = cells.finish().with_context(|| format!("line {}", row.line))?;
+    let key = identity.iter().map(|&column| row.peek(column)).collect::<Vec<_>>().join("\0");
+    let group = groups.entry(key).or_insert_with(|| Group {
+        label: label.clone(),
+        line: row.line,
+        rows: Vec::new(),
+    });
+    if group.label.spot == Spot::default() {
+        group.label.spot = label.spot;
+        group.label.z = label.z;
+    } else if label.spot != Spot::default()
+        && (label.spot != group.label.spot || label.z != group.label.z)
+    {
+        bail!(
+            "line {}: the same scan was somewhere else on line {}; {GIVE_IDS}",
+            row.line,
+            group.line
+        );
+    }
+    Ok(group)
+}
+
+/// The row's access point, and its level if heard. None for a row that stands for an empty scan.
+fn reading(
+    table: &Table,
+    row: &Row,
+    columns: &Columns,
+    beacon_numbers: &[usize],
+    collector: &mut Collector,
+) -> Result<Option<(u32, Option<f32>)>> {
+    let address = columns.roles[&Role::Address];
+    let level_column = columns.roles[&Role::Level];
+    let level = collector
+        .levels
+        .read(row.cell(level_column), table.decimal, row.line)
+        .with_context(|| table.place_of(row, level_column))?;
+    let name = cell::text(row.cell(address)).with_context(|| table.place_of(row, address))?;
+    if cell::is_missing(name) {
+        ensure!(
+            level.is_none_or(|level| level == 0.0),
+            "{}: a level has no address; fill it in or remove the row",
+            table.place_of(row, address)
+        );
+        return Ok(None);
+    }
+    let numbers = beacon_numbers.iter().map(|&column| row.peek(column));
+    let access_point = collector.access_point(&cell::beacon_name(name, numbers))?;
+    if let Some(&network) = columns.roles.get(&Role::Network) {
+        collector.set_network(access_point, row.peek(network));
+    }
+    Ok(Some((access_point, level)))
 }
 
 /// The scan's id and device; or else its time, device and place. With neither, the file is one scan.

@@ -2,62 +2,66 @@
 //!
 //! Their errors start with line and column; the file's name is added here.
 
+mod access_points;
 mod aligned;
 mod cell;
+mod census;
 mod collector;
 mod columns;
 mod content;
+mod dialect;
+mod grouping;
+mod header;
 mod idx;
 mod json_lines;
 mod levels;
 mod long;
+mod notes;
 mod records;
 mod roles;
 mod table;
+mod time;
 mod wide;
 
 use std::{
-    collections::BTreeMap,
-    fmt,
+    collections::BTreeSet,
     io::{BufRead, Cursor, Read},
 };
 
-use anyhow::{Context, Result, bail, ensure};
-use serde::{Deserialize, Serialize};
+use anyhow::{Context, Result, ensure};
 
-pub use collector::{Collector, Consumer};
+pub use collector::Consumer;
+pub use notes::FileNotes;
 
 use super::{
-    Conventions, Hints, NotHeard, Role, Survey,
+    Conventions, Hints, Survey,
     address::{address_key, names_an_access_point},
-    layout::FileSet,
-    source::{self, Source},
+    layout::{self, FileSet},
+    source, workbook,
 };
+use census::Verdict;
+use collector::{Collector, Destination};
 use columns::Columns;
 use table::Table;
 
-const MOST_IGNORED_SHOWN: usize = 8;
-const MOST_LEADING_BLANK_BYTES: usize = 1 << 20;
-
-/// How one file was understood.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct FileNotes {
-    pub file: String,
-    pub layout: String,
-    pub not_heard: NotHeard,
-    /// The column that plays each role.
-    pub roles: BTreeMap<Role, String>,
-    pub ignored_columns: Vec<String>,
-    pub skipped_rows: usize,
-    pub impossible_levels: usize,
-    pub repeated_readings: usize,
-}
+const MAX_LEADING_BLANK_BYTES: usize = 1 << 20;
 
 /// What the user and the training data have told a reader.
 #[derive(Clone, Copy)]
-struct Guidance<'a> {
-    conventions: &'a Conventions,
-    hints: &'a Hints,
+pub struct Guidance<'a> {
+    pub conventions: &'a Conventions,
+    pub hints: &'a Hints,
+}
+
+/// What reading some files gave.
+pub struct Reading {
+    pub survey: Survey,
+    /// The `--column` names and access point patterns that had an effect.
+    pub names_used: BTreeSet<String>,
+    /// For each file, what its values mean.
+    verdicts: Vec<Verdict>,
+    /// Whether every file was read as its verdict says.
+    follows_verdicts: bool,
 }
 
 impl Guidance<'_> {
@@ -65,88 +69,72 @@ impl Guidance<'_> {
     fn knows(self, name: &str) -> bool {
         names_an_access_point(name) || self.hints.access_point_keys.contains(&address_key(name))
     }
-}
 
-impl FileNotes {
-    fn new(layout: &str) -> Self {
-        Self {
-            file: String::new(),
-            layout: layout.into(),
-            not_heard: NotHeard::None,
-            roles: BTreeMap::new(),
-            ignored_columns: Vec::new(),
-            skipped_rows: 0,
-            impossible_levels: 0,
-            repeated_readings: 0,
-        }
-    }
-
-    /// What was in the file but is not in the survey, as counts and their descriptions.
-    pub fn losses(&self) -> [(usize, &'static str); 3] {
-        [
-            (self.impossible_levels, "impossible levels, taken as not heard"),
-            (self.repeated_readings, "readings repeated in a scan, the strongest kept"),
-            (self.skipped_rows, "title or empty rows skipped"),
-        ]
-    }
-
-    pub fn names_degrees(&self) -> bool {
-        self.roles.get(&Role::X).is_some_and(|name| roles::is_geographic(name))
+    fn has_unsigned_levels(self) -> bool {
+        self.conventions.unsigned_levels || self.hints.unsigned_levels
     }
 }
 
-impl fmt::Display for FileNotes {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}: {}; not heard is ", self.file, self.layout)?;
-        match self.not_heard {
-            NotHeard::Level(level) => write!(f, "{level}")?,
-            NotHeard::None => write!(f, "blank or absent")?,
-        }
-        for (index, (role, column)) in self.roles.iter().enumerate() {
-            write!(f, "{} {role}", if index == 0 { ";" } else { "," })?;
-            if !column.eq_ignore_ascii_case(&role.to_string()) {
-                write!(f, " = {column}")?;
-            }
-        }
-        let shown = &self.ignored_columns[..self.ignored_columns.len().min(MOST_IGNORED_SHOWN)];
-        if !shown.is_empty() {
-            write!(f, "; ignored: {}", shown.join(", "))?;
-        }
-        match self.ignored_columns.len() - shown.len() {
-            0 => Ok(()),
-            more => write!(f, " and {more} more"),
-        }
+pub fn whole(sets: &[FileSet], guidance: Guidance) -> Result<Reading> {
+    let sets = layout::rereadable(sets)?;
+    let first = read_all(&sets, guidance, &[], Destination::Memory)?;
+    if first.follows_verdicts {
+        return Ok(first);
     }
+    drop(first.survey);
+    read_all(&sets, guidance, &first.verdicts, Destination::Memory)
 }
 
-pub fn whole(sets: &[FileSet], conventions: &Conventions, hints: &Hints) -> Result<Survey> {
-    into(Collector::default(), sets, conventions, hints)
+/// Hands the scans over a batch at a time, once a first pass has shown what their values mean.
+pub fn in_batches(sets: &[FileSet], guidance: Guidance, consume: Consumer) -> Result<Reading> {
+    let sets = layout::rereadable(sets)?;
+    let first = read_all(&sets, guidance, &[], Destination::Batches(&mut |_, _| Ok(())))?;
+    read_all(
+        &sets,
+        guidance,
+        &first.verdicts,
+        Destination::Batches(&mut |batch, is_live| consume(batch, is_live)),
+    )
 }
 
-pub fn into(
-    mut collector: Collector,
+/// Hands each scan over as it arrives.
+pub fn live(set: FileSet, guidance: Guidance, consume: Consumer) -> Result<Reading> {
+    read_all(
+        &[set],
+        guidance,
+        &[],
+        Destination::LiveFeed(&mut |batch, is_live| consume(batch, is_live)),
+    )
+}
+
+fn read_all<'a>(
     sets: &[FileSet],
-    conventions: &Conventions,
-    hints: &Hints,
-) -> Result<Survey> {
-    for set in sets {
-        let scans_before = collector.scans_read();
-        let read = read_set(set, Guidance { conventions, hints }, &mut collector);
-        let notes = read.with_context(|| set.scans.to_string())?;
-        ensure!(collector.scans_read() > scans_before, "{}: the file has no scans", set.scans);
-        collector.end_file(FileNotes { file: set.scans.file_name(), ..notes });
+    guidance: Guidance<'a>,
+    earlier: &[Verdict],
+    destination: Destination<'a>,
+) -> Result<Reading> {
+    let mut collector = Collector::new(layout::short_names(sets), guidance, destination);
+    let mut verdicts = Vec::new();
+    let mut follows_verdicts = true;
+    for (index, set) in sets.iter().enumerate() {
+        collector.begin_file(index, earlier.get(index));
+        let (verdict, was_right) = read_set(set, guidance, &mut collector)
+            .and_then(|notes| collector.end_file(notes))
+            .with_context(|| set.scans.to_string())?;
+        verdicts.push(verdict);
+        follows_verdicts &= was_right;
     }
-    collector.finish()
+    let (survey, names_used) = collector.finish()?;
+    Ok(Reading { survey, names_used, verdicts, follows_verdicts })
 }
 
 fn read_set(set: &FileSet, guidance: Guidance, collector: &mut Collector) -> Result<FileNotes> {
     let mut bytes = set.scans.open()?;
-    match bytes.fill_buf()? {
-        [0, 0, 8, 3, ..] => return idx::read(bytes, set, collector),
-        [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] => {
-            bail!("this is a workbook or an archive; save it as CSV, or name an archive *.zip")
-        }
-        _ => {}
+    if bytes.fill_buf()?.starts_with(idx::IMAGES_MAGIC) {
+        return idx::read(bytes, set, collector);
+    }
+    if workbook::starts_one(bytes.fill_buf()?) {
+        bytes = workbook::only_sheet_as_csv(bytes)?;
     }
 
     // Reading no further than the first line lets a live feed be answered at once.
@@ -154,7 +142,7 @@ fn read_set(set: &FileSet, guidance: Guidance, collector: &mut Collector) -> Res
     let first_byte = loop {
         let seen = start.len();
         ensure!(text.read_until(b'\n', &mut start)? > 0, "the file has no scans");
-        ensure!(seen < MOST_LEADING_BLANK_BYTES, "the file starts with a megabyte of blank lines");
+        ensure!(seen < MAX_LEADING_BLANK_BYTES, "the file starts with a megabyte of blank lines");
         if let Some(&byte) = start[seen..].trim_ascii().first() {
             break byte;
         }
@@ -166,9 +154,6 @@ fn read_set(set: &FileSet, guidance: Guidance, collector: &mut Collector) -> Res
     let is_json = first_byte == b'{' || text.fill_buf()?.starts_with(b"{\"");
     let text = source::buffered(Cursor::new(start).chain(text));
     if is_json {
-        if set.scans == Source::Stdin {
-            collector.hand_over_each_scan();
-        }
         return json_lines::read(text, guidance, collector);
     }
 
@@ -177,8 +162,9 @@ fn read_set(set: &FileSet, guidance: Guidance, collector: &mut Collector) -> Res
         return aligned::read(table, set, guidance, collector);
     }
     let columns = Columns::find(&table, guidance)?;
+    columns.stated.iter().for_each(|name| collector.use_column(name));
     if columns.is_long() {
-        long::read(table, &columns, guidance, collector)
+        long::read(table, &columns, collector)
     } else {
         wide::read(table, &columns, guidance, collector, |_, _| Ok(()))
     }

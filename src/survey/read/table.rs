@@ -1,23 +1,22 @@
-//! Delimited text as rows of cells: the separator, decimal mark, title rows and header.
+//! Delimited text as rows of cells.
 
 use std::{
     collections::VecDeque,
     io::{BufRead, Cursor, Read},
 };
 
-use anyhow::{Context, Result, bail, ensure};
-use csv::{ByteRecord, ReaderBuilder};
+use anyhow::{Result, bail, ensure};
 
 use super::{
     cell::{self, Decimal},
-    collector::MAX_ACCESS_POINTS,
+    dialect,
     records::{Cells, Records},
-    roles,
 };
-use crate::survey::source::{self, Input};
+use crate::survey::{
+    MAX_ACCESS_POINTS,
+    source::{self, Input},
+};
 
-/// A comma comes late because it may be a decimal mark.
-const SEPARATORS: [u8; 4] = [b'\t', b';', b'|', b','];
 const SNIFFED_LINES: usize = 30;
 const PREFIX_ROWS: usize = 1000;
 const PREFIX_BYTES: usize = 1 << 20;
@@ -35,8 +34,8 @@ pub struct Table {
     pub header_line: u64,
     pub width: usize,
     pub decimal: Decimal,
-    /// The first rows, from which the meaning of the file is decided.
-    prefix: VecDeque<Row>,
+    /// The first rows, from which the layout of the file is decided.
+    pub(super) prefix: VecDeque<Row>,
     /// Where blank means not heard and there are no labels, a blank row is a scan.
     pub keep_blank_rows: bool,
     pub skipped_rows: usize,
@@ -52,57 +51,55 @@ impl Row {
         cell::text(self.cell(column)).unwrap_or_default()
     }
 
-    fn filled(&self) -> impl Iterator<Item = usize> {
+    pub fn filled(&self) -> impl Iterator<Item = usize> {
         (0..self.cells.len()).filter(|&column| !self.cell(column).trim_ascii().is_empty())
     }
 
     /// Or a rule of dashes.
-    fn is_blank(&self) -> bool {
+    pub fn is_blank(&self) -> bool {
         self.cells.iter().flatten().all(|&byte| byte == b'-' || byte.is_ascii_whitespace())
     }
 
-    fn extent(&self) -> usize {
+    pub fn extent(&self) -> usize {
         self.filled().last().map_or(0, |last| last + 1)
-    }
-
-    fn words(&self) -> usize {
-        self.filled()
-            .filter(|&column| {
-                Decimal::Point.parse_level(&self.peek(column).replace(',', ".")).is_err()
-            })
-            .count()
-    }
-
-    fn is_header(&self) -> bool {
-        let cells = || self.filled().map(|column| self.peek(column));
-        // pandas numbers unnamed columns.
-        let counts_up =
-            (0..).zip(cells()).take_while(|(index, cell)| cell.parse() == Ok(*index)).count();
-        2 * self.words() > cells().count()
-            || cells().filter(|cell| roles::role_of(cell).is_some()).count() >= 2
-            || (self.words() > 0
-                && !cells().any(|cell| cell.starts_with('-') || cell == "100" || cell == "0"))
-            || (counts_up + self.words() == cells().count() && cells().count() > 5)
     }
 }
 
 impl Table {
     pub fn open(mut text: Input) -> Result<Self> {
-        let (mut start, mut lines) = (Vec::new(), 0);
-        while lines < SNIFFED_LINES && start.len() < 4 * PREFIX_BYTES {
-            match text.read_until(b'\n', &mut start)? {
-                0 => break,
-                length => lines += usize::from(length > 1),
+        let mut start = Vec::new();
+        let mut rows = Vec::new();
+        let mut comments = Vec::new();
+        let mut rows_seen = 0;
+        for line_number in 1.. {
+            let from = start.len();
+            if rows_seen == SNIFFED_LINES
+                || from >= 4 * PREFIX_BYTES
+                || text.read_until(b'\n', &mut start)? == 0
+            {
+                break;
+            }
+            let line = &start[from..];
+            if dialect::after_comment_mark(line).is_none() {
+                rows_seen += usize::from(line.len() > 1);
+                rows.extend(line);
+            } else if rows_seen == 0 {
+                comments.push((
+                    line_number,
+                    String::from_utf8_lossy(line).trim_end_matches('\n').to_owned(),
+                ));
             }
         }
-        let (separator, width) = sniff(&start);
+        // Every row may start with an id such as `#12`.
+        let (separator, width) = dialect::sniff(if rows_seen == 0 { &start } else { &rows });
         ensure!(
             width <= MAX_COLUMNS,
             "{width} columns are more than the limit of {MAX_ACCESS_POINTS} access points"
         );
         let mut table = Self::new(source::buffered(Cursor::new(start).chain(text)), separator);
+        table.width = width;
         table.read_prefix()?;
-        table.find_header(width)?;
+        table.find_header(&comments)?;
         table.decimal = table.find_decimal();
         Ok(table)
     }
@@ -129,6 +126,14 @@ impl Table {
         self.prefix.iter().filter(|row| !row.is_blank())
     }
 
+    pub fn separator(&self) -> u8 {
+        self.records.separator
+    }
+
+    pub fn column_called(&self, wanted: &str) -> Option<usize> {
+        self.header.iter().flatten().position(|name| name.eq_ignore_ascii_case(wanted))
+    }
+
     pub fn column_name(&self, column: usize) -> String {
         let name = self.header.as_ref().map(|names| &names[column]).filter(|name| !name.is_empty());
         name.cloned().unwrap_or_else(|| format!("column {}", column + 1))
@@ -150,7 +155,8 @@ impl Table {
             }
             self.check_quotes(row)?;
             let cells = row.cells.len();
-            if row.is_blank() && !(self.keep_blank_rows && cells >= self.width) {
+            let is_blank = row.is_blank() && !(self.keep_blank_rows && cells >= self.width);
+            if is_blank || self.repeats_header(row) {
                 self.skipped_rows += 1;
             } else if cells == self.width || (cells > self.width && row.extent() <= self.width) {
                 return Ok(true);
@@ -179,7 +185,37 @@ impl Table {
     }
 
     fn read(&mut self, row: &mut Row) -> Result<bool> {
-        Ok(self.records.read(&mut row.cells)?.map(|line| row.line = line).is_some())
+        while let Some(line) = self.records.read(&mut row.cells)? {
+            row.line = line;
+            if !self.is_comment(row) {
+                return Ok(true);
+            }
+            self.skipped_rows += 1;
+        }
+        Ok(false)
+    }
+
+    /// A full row of data may start with a label such as `#12` or `#N/A`.
+    fn is_comment(&self, row: &Row) -> bool {
+        // A file of one cell a line has no comments: each line belongs to a scan.
+        let Some(rest) = dialect::after_comment_mark(row.cell(0)).filter(|_| self.separator() != 0)
+        else {
+            return false;
+        };
+        let has_numbers =
+            || row.filled().any(|column| self.decimal.parse(row.peek(column)).is_ok());
+        let starts_with_label = rest.first().is_some_and(|byte| !b" #%".contains(byte));
+        !(starts_with_label && row.cells.len() >= self.width && has_numbers())
+    }
+
+    /// As where two logs were joined.
+    fn repeats_header(&self, row: &Row) -> bool {
+        self.header.as_ref().is_some_and(|names| {
+            names
+                .iter()
+                .enumerate()
+                .all(|(column, name)| row.cell(column).trim_ascii() == name.as_bytes())
+        })
     }
 
     fn read_prefix(&mut self) -> Result<()> {
@@ -202,45 +238,6 @@ impl Table {
         Ok(())
     }
 
-    fn find_header(&mut self, usual_width: usize) -> Result<()> {
-        let is_thin = |row: &Row| row.words() > 0 && 2 * row.filled().count() <= usual_width;
-        let is_preamble = |row: &Row| row.is_blank() || is_thin(row);
-        let first = self.prefix.iter().position(|row| !is_preamble(row));
-        // With no header, a thin row may be a scan that hears little, so only titles go.
-        let is_title = |row: &&Row| is_thin(row) && row.words() == row.filled().count();
-        let has_header = first.is_some_and(|first| self.prefix[first].is_header());
-        let titles = match first {
-            Some(first) if has_header => first,
-            _ => self.prefix.iter().take_while(is_title).count(),
-        };
-        self.skipped_rows += self.prefix.drain(..titles).count();
-
-        if let Some(row) = self.prefix.pop_front_if(|_| has_header) {
-            let names =
-                row.cells.iter().take(row.extent()).map(|name| Ok(cell::text(name)?.to_owned()));
-            let mut names: Vec<String> =
-                names.collect::<Result<_>>().with_context(|| format!("line {}", row.line))?;
-            // NumPy writes the header as a comment.
-            if names[0] == "#" && self.records.separator == b' ' {
-                names.remove(0);
-            } else if let Some(name) = names[0].strip_prefix("# ") {
-                names[0] = name.into();
-            }
-            // A column with data but no name still counts.
-            let unnamed = self.prefix().map(Row::extent).max().unwrap_or(0).min(row.cells.len());
-            names.resize(names.len().max(unnamed), String::new());
-            (self.width, self.header_line, self.header) = (names.len(), row.line, Some(names));
-        } else {
-            // A separator at the end of every line is not a column.
-            let trailing = self
-                .prefix()
-                .all(|row| row.filled().count() + 1 == usual_width && row.extent() < usual_width);
-            self.width = usual_width - usize::from(trailing);
-        }
-        ensure!(self.prefix().next().is_some() && self.width > 0, "the file has no scans");
-        Ok(())
-    }
-
     fn find_decimal(&self) -> Decimal {
         let marked =
             self.prefix().filter(|row| memchr::memchr2(b'.', b',', row.cells.as_slice()).is_some());
@@ -248,31 +245,4 @@ impl Table {
         let usual = if self.records.separator == b';' { Decimal::Comma } else { Decimal::Point };
         cells.find_map(Decimal::shown_by).unwrap_or(usual)
     }
-}
-
-/// The separator, and the usual number of cells in a row.
-fn sniff(start: &[u8]) -> (u8, usize) {
-    let usual_width = |separator| {
-        let reader = ReaderBuilder::new()
-            .delimiter(separator)
-            .has_headers(false)
-            .flexible(true)
-            .from_reader(start);
-        let rows = reader.into_byte_records().map_while(Result::ok);
-        let cells = |row: ByteRecord| {
-            row.iter().filter(|cell| separator != b' ' || !cell.is_empty()).count()
-        };
-        let widths: Vec<usize> = rows.map(cells).collect();
-        let rows_with = |width: usize| widths.iter().filter(|&&other| other == width).count();
-        // Weighting by width lets a table of a row or two outvote its title lines.
-        (
-            separator,
-            widths.iter().copied().max_by_key(|&width| rows_with(width) * width).unwrap_or(1),
-        )
-    };
-    let candidates = SEPARATORS.map(usual_width);
-    let widest = candidates.iter().map(|&(_, width)| width).max().unwrap_or(1);
-    let spaced = usual_width(b' ');
-    let found = candidates.into_iter().find(|&(_, width)| width > 1 && 2 * width > widest);
-    found.unwrap_or(spaced)
 }

@@ -6,10 +6,9 @@ use super::{
     Collector, FileNotes, Guidance,
     cell::LabelCells,
     columns::Columns,
-    levels::Levels,
     table::{Row, Table},
 };
-use crate::survey::{ColumnIdentity, NotHeard};
+use crate::survey::ColumnIdentity;
 
 /// `more_labels` adds to each scan's label from outside the table.
 pub fn read(
@@ -24,7 +23,7 @@ pub fn read(
         Some(_) => ("wide table", ColumnIdentity::Named),
         None => ("table with no header", ColumnIdentity::Positional { count }),
     };
-    collector.begin_file(identity)?;
+    collector.set_columns(identity)?;
     let mut access_point_in = vec![None; table.width];
     for (rank, &column) in columns.access_points.iter().enumerate() {
         let name = table
@@ -33,15 +32,14 @@ pub fn read(
             .map_or_else(|| format!("AP{:05}", rank + 1), |_| table.column_name(column));
         access_point_in[column] = Some(collector.access_point(&name)?);
     }
-    let mut levels = Levels::decide(&table, &columns.access_points, 0, guidance)?;
-    let blank_is_silence = levels.note_in(FileNotes::new(layout)).not_heard == NotHeard::None;
-    table.keep_blank_rows = blank_is_silence && count == table.width;
+    let has_marker = collector.levels.guess(&table, &columns.access_points, guidance);
+    table.keep_blank_rows = !has_marker && count == table.width;
 
     let mut row = Row::default();
     while table.next(&mut row)? {
         for (column, (cell, access_point)) in row.cells.iter().zip(&access_point_in).enumerate() {
             let Some(access_point) = *access_point else { continue };
-            match levels.read(cell) {
+            match collector.levels.read(cell, table.decimal, row.line) {
                 Ok(None) => {}
                 Ok(Some(level)) => collector.reading(access_point, level),
                 Err(error) => return Err(error.context(table.place_of(&row, column))),
@@ -50,7 +48,8 @@ pub fn read(
         let mut label = LabelCells::default();
         columns.fill_label(&table, &row, &mut label, collector)?;
         more_labels(&mut label, collector)?;
-        collector.end_scan(label.finish().with_context(|| format!("line {}", row.line))?)?;
+        collector
+            .end_scan(label.finish().with_context(|| format!("line {}", row.line))?, row.line)?;
     }
-    Ok(levels.note_in(columns.notes(&table, layout)))
+    Ok(columns.notes(&table, layout))
 }

@@ -1,0 +1,110 @@
+//! Which readings of a long table make one scan, where only their times say so.
+//!
+//! A scan hears an access point once. So times are too coarse if access points repeat under one of
+//! them, and too fine if neighbouring times can be joined with no access point repeating.
+
+use std::collections::HashSet;
+
+use anyhow::{Result, ensure};
+
+use super::time::Clock;
+use crate::survey::Label;
+
+pub const GIVE_IDS: &str =
+    "give each scan its own id, in a column called scan or named by --column NAME=scan";
+/// The gaps between scans must be this many times those within one.
+const CLEAR_GAP_RATIO: f64 = 2.0;
+/// A sweep of all channels takes no longer than this.
+const LONGEST_SCAN_S: f64 = 8.0;
+
+/// The rows that share one id, or one time, device and place.
+pub struct Group {
+    pub label: Label,
+    /// Of its first row.
+    pub line: u64,
+    /// Each row's access point, and its level if it was heard.
+    pub rows: Vec<(u32, Option<f32>)>,
+}
+
+/// Refuses a time under which several scans fall.
+pub fn check_times_tell_scans_apart(groups: &[Group]) -> Result<()> {
+    for group in groups {
+        // A row that is there twice over is one reading.
+        let readings: HashSet<(u32, u32)> =
+            group.rows.iter().filter_map(|&(name, level)| Some((name, level?.to_bits()))).collect();
+        let heard: HashSet<u32> = readings.iter().map(|&(access_point, _)| access_point).collect();
+        let repeats = readings.len() - heard.len();
+        ensure!(
+            repeats < 2 || 4 * repeats < readings.len(),
+            "line {}: the times are too coarse to tell scans apart: {} access points have {} \
+             readings at this one, so it holds several scans; {GIVE_IDS}",
+            group.line,
+            heard.len(),
+            readings.len()
+        );
+    }
+    Ok(())
+}
+
+/// Joins groups that are moments apart, as when a logger stamps each reading as it writes it.
+/// The scans come back in the order of their first rows.
+pub fn join_close_times(groups: Vec<Group>, clock: Clock) -> Vec<Group> {
+    let times: Option<Vec<f64>> =
+        groups.iter().map(|group| clock.seconds(group.label.time.as_ref()?)).collect();
+    let Some(times) = times else { return groups };
+    let mut timed: Vec<(f64, Group)> = times.into_iter().zip(groups).collect();
+    timed.sort_by(|a, b| a.1.label.device.cmp(&b.1.label.device).then(a.0.total_cmp(&b.0)));
+    let longest_gap = longest_gap_within_a_scan(&timed);
+
+    let mut scans: Vec<Group> = Vec::new();
+    let mut previous_time = f64::NEG_INFINITY;
+    for (time, group) in timed {
+        let is_close = longest_gap.is_some_and(|gap| time - previous_time <= gap);
+        previous_time = time;
+        match scans.last_mut() {
+            Some(scan)
+                if is_close
+                    && scan.label.device == group.label.device
+                    && scan.label.spot == group.label.spot =>
+            {
+                scan.line = scan.line.min(group.line);
+                scan.rows.extend(group.rows);
+            }
+            _ => scans.push(group),
+        }
+    }
+    scans.sort_by_key(|scan| scan.line);
+    scans
+}
+
+/// The longest gap that can be bridged with no access point repeating, if the next is clearly
+/// longer. `timed` is in order of device and time.
+fn longest_gap_within_a_scan(timed: &[(f64, Group)]) -> Option<f64> {
+    let same_device = |a: &(f64, Group), b: &(f64, Group)| a.1.label.device == b.1.label.device;
+    let mut gaps: Vec<f64> = timed
+        .windows(2)
+        .filter(|pair| same_device(&pair[0], &pair[1]))
+        .map(|pair| pair[1].0 - pair[0].0)
+        .collect();
+    gaps.sort_by(f64::total_cmp);
+    gaps.dedup();
+
+    let could_be_one_scan = |run: &[(f64, Group)]| {
+        let mut seen = HashSet::new();
+        run.iter().all(|(_, group)| {
+            let own: HashSet<u32> =
+                group.rows.iter().map(|&(access_point, _)| access_point).collect();
+            own.into_iter().all(|access_point| seen.insert(access_point))
+        })
+    };
+    let can_bridge = |&gap: &f64| {
+        timed.chunk_by(|a, b| same_device(a, b) && b.0 - a.0 <= gap).all(could_be_one_scan)
+    };
+    let bridged = gaps.partition_point(can_bridge);
+    let longest = gaps[bridged.checked_sub(1)?];
+    match gaps.get(bridged) {
+        Some(&next) => (next >= CLEAR_GAP_RATIO * longest).then_some(longest),
+        // Nothing ever repeats, as in a file of one scan.
+        None => (timed[timed.len() - 1].0 - timed[0].0 <= LONGEST_SCAN_S).then_some(longest),
+    }
+}
