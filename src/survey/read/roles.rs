@@ -149,13 +149,16 @@ fn split_off_axis(words: &[String]) -> Option<(Role, &[String])> {
 fn words_and_unit(name: &str) -> (Vec<String>, Option<String>) {
     let mut spaced = String::new();
     let mut after_lower_case = false;
-    for character in name.replace("dBm", "dbm").replace("dB", "db").chars() {
+    let name = name.replace("dBm", "dbm").replace("dB", "db");
+    for character in name.chars() {
         if after_lower_case && character.is_uppercase() {
             spaced.push(' ');
         }
         after_lower_case = character.is_lowercase();
         spaced.extend(character.to_lowercase());
     }
+    // In one case throughout, nothing else parts `currentlatitude`.
+    let spaced = spaced.replace("latitude", " latitude").replace("longitude", " longitude");
     let mut words: Vec<String> = spaced
         .split(|c: char| !c.is_alphanumeric())
         .filter(|word| !word.is_empty())
@@ -199,6 +202,7 @@ mod tests {
             ("x in cm", Some(Coordinates::Centimetres)),
             ("groundTruthX [ft]", Some(Coordinates::Feet)),
             ("CurrentLongitude", None),
+            ("CURRENTLONGITUDE", None),
         ];
         for (name, unit) in cases {
             assert_eq!(role_of(name).map(|(role, _)| role), Some(Role::X), "{name}");
