@@ -23,6 +23,7 @@ from harness import Latentloc, Table, step_times
 
 PRESETS = [
     *("plain", "linear", "tied", "denoising", "sparse", "variational", "convolutional", "stacked"),
+    *("contractive", "set"),
     *("no-autoencoder", "nowicki2017", "kim2018", "cnnloc2019", "latent-knn", "fast", "reference"),
 ]
 SHORT = ["--steps", "300", "--set", "pretrain.steps=50", "--set", "baseline=false", "--set", "train.members=1"]

@@ -1,3 +1,3 @@
 fn main() {
-    latentloc::cli::main()
+    latentloc::main()
 }

@@ -37,13 +37,12 @@ impl CudaGraph {
             // SAFETY: `state` points at `work`, which outlives the capture.
             catch_unwind(AssertUnwindSafe(unsafe { *state.cast::<&dyn Fn()>() })).is_ok()
         }
-        let (library, mut error) = (load_shim()?, [0_u8; ERROR_BYTES]);
+        let library = load_shim()?;
+        let mut error = [0_u8; ERROR_BYTES];
         // SAFETY: the types are those of `cuda_shim.cpp`, and the library is kept with its functions.
         unsafe {
-            let (replay, free) = (
-                *library.get::<Replay>(b"latentloc_graph_replay")?,
-                *library.get::<Free>(b"latentloc_graph_free")?,
-            );
+            let replay = *library.get::<Replay>(b"latentloc_graph_replay")?;
+            let free = *library.get::<Free>(b"latentloc_graph_free")?;
             let capture = library.get::<Capture>(b"latentloc_graph_capture")?;
             let graph = capture(
                 device as c_int,

@@ -12,6 +12,8 @@ pub mod process;
 mod replay;
 mod shim;
 mod sparse;
+#[cfg(test)]
+mod tests;
 
 pub use device::{DeviceChoice, describe, gpu_count, libtorch_version, select, use_threads};
 pub use graph::{CudaGraph, has_cuda_graphs};

@@ -34,10 +34,17 @@ impl Mode {
     }
 
     pub fn during<T>(self, work: impl FnOnce() -> T) -> T {
-        let outer = MODE.replace(self);
-        let result = work();
-        MODE.set(outer);
-        result
+        /// Puts the outer mode back, also when `work` panics.
+        struct Restore(Mode);
+
+        impl Drop for Restore {
+            fn drop(&mut self) {
+                MODE.set(self.0);
+            }
+        }
+
+        let _restore = Restore(MODE.replace(self));
+        work()
     }
 }
 

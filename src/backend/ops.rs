@@ -1,5 +1,5 @@
 //! The operations on which training spends its time. Each is plain tch, unless a kernel covers the
-//! case; either way autograd sees one differentiable operation.
+//! case. Either way autograd sees one operation, which can be differentiated any number of times.
 
 use tch::{Device, Kind, Reduction, Tensor};
 
@@ -16,23 +16,46 @@ pub fn has_kernels(tensor: &Tensor) -> bool {
         && tensor.device() == Device::Cpu
         && tensor.kind() == Kind::Float
         && tensor.is_contiguous()
+        && tensor.numel() > 0
+}
+
+/// Whether kernels can work on this tensor as `[batch, width]` rows.
+fn is_kernel_matrix(tensor: &Tensor) -> bool {
+    has_kernels(tensor) && tensor.dim() == 2
+}
+
+/// Kernels take sparse rows as data, and give no gradient for them.
+fn is_kernel_data(rows: &SparseRows) -> bool {
+    !rows.values.requires_grad() && rows.values.kind() == Kind::Float && rows.values.numel() > 0
 }
 
 /// `rows · weight + bias`, with `weight` as `[inputs, outputs]`.
 pub fn linear(rows: &Rows, weight: &Tensor, bias: Option<&Tensor>) -> Tensor {
     if let Rows::Sparse(rows) = rows
-        && has_kernels(weight)
-        && let Some(output) = kernels::sparse_linear(rows, weight, bias)
+        && is_kernel_data(rows)
+        && is_kernel_matrix(weight)
+        && bias.is_none_or(has_kernels)
+        && let Some(kernel) = kernels::sparse_linear(rows, weight, bias)
     {
-        return output;
+        let rows = rows.shallow_clone();
+        let inputs = Vec::from_iter([weight].into_iter().chain(bias));
+        return kernel
+            .record(&inputs, move |inputs| affine(&rows.to_dense(), &inputs[0], inputs.get(1)));
     }
-    let affine = |cast: fn(&Tensor) -> Tensor| match bias {
-        Some(bias) => cast(bias).addmm(&cast(&rows.to_dense()), &cast(weight)),
-        None => cast(&rows.to_dense()).mm(&cast(weight)),
-    };
     match Mode::current().precision {
-        Precision::F32 => affine(Tensor::shallow_clone),
-        Precision::Bf16 => affine(|tensor| tensor.to_kind(Kind::BFloat16)).to_kind(Kind::Float),
+        Precision::F32 => affine(&rows.to_dense(), weight, bias),
+        Precision::Bf16 => {
+            let rounded = |tensor: &Tensor| tensor.to_kind(Kind::BFloat16);
+            let bias = bias.map(rounded);
+            affine(&rounded(&rows.to_dense()), &rounded(weight), bias.as_ref()).to_kind(Kind::Float)
+        }
+    }
+}
+
+fn affine(rows: &Tensor, weight: &Tensor, bias: Option<&Tensor>) -> Tensor {
+    match bias {
+        Some(bias) => bias.addmm(rows, weight),
+        None => rows.mm(weight),
     }
 }
 
@@ -41,15 +64,20 @@ pub fn layer_norm(rows: &Tensor, gain: &Tensor, shift: &Tensor) -> Tensor {
 }
 
 pub fn layer_norm_gelu(rows: &Tensor, gain: &Tensor, shift: &Tensor) -> Tensor {
-    if has_kernels(rows) {
-        return kernels::layer_norm_gelu(rows, gain, shift, NORM_EPSILON as f32);
+    let plain =
+        |rows: &Tensor, gain: &Tensor, shift: &Tensor| layer_norm(rows, gain, shift).gelu("none");
+    let fits = |vector: &Tensor| has_kernels(vector) && vector.size() == rows.size()[1..];
+    if is_kernel_matrix(rows) && fits(gain) && fits(shift) {
+        let kernel = kernels::layer_norm_gelu(rows, gain, shift, NORM_EPSILON as f32);
+        return kernel
+            .record(&[rows, gain, shift], move |inputs| plain(&inputs[0], &inputs[1], &inputs[2]));
     }
-    layer_norm(rows, gain, shift).gelu("none")
+    plain(rows, gain, shift)
 }
 
-/// For data, which needs no gradient. `exponent` is above 0.
+/// `exponent` is above 0.
 pub fn power(bases: &Tensor, exponent: f64) -> Tensor {
-    if has_kernels(bases) && bases.numel() > 0 {
+    if has_kernels(bases) && !bases.requires_grad() {
         return kernels::power(bases, exponent as f32);
     }
     bases.pow_tensor_scalar(exponent)
@@ -57,17 +85,28 @@ pub fn power(bases: &Tensor, exponent: f64) -> Tensor {
 
 /// `Σ (estimate − target)²` over the whole batch.
 pub fn squared_error(estimate: &Tensor, target: &Rows) -> Tensor {
+    let plain = |estimate: &Tensor, target: &Tensor| estimate.mse_loss(target, Reduction::Sum);
     match target {
-        Rows::Sparse(target) if has_kernels(estimate) => kernels::squared_error(estimate, target),
-        _ => estimate.mse_loss(&target.to_dense(), Reduction::Sum),
+        Rows::Sparse(target) if is_kernel_matrix(estimate) && is_kernel_data(target) => {
+            let kernel = kernels::squared_error(estimate, target);
+            let target = target.shallow_clone();
+            kernel.record(&[estimate], move |inputs| plain(&inputs[0], &target.to_dense()))
+        }
+        _ => plain(estimate, &target.to_dense()),
     }
 }
 
 /// `−Σ target · log softmax(logits)` over the whole batch.
 pub fn cross_entropy(logits: &Tensor, target: &SparseRows) -> Tensor {
-    if has_kernels(logits) {
-        return kernels::cross_entropy(logits, target);
+    let plain = |logits: &Tensor, target: &SparseRows| {
+        let log_probabilities =
+            logits.log_softmax(1, Kind::Float).gather(1, &target.columns, false);
+        -(log_probabilities * &target.values).sum(Kind::Float)
+    };
+    if is_kernel_matrix(logits) && is_kernel_data(target) {
+        let kernel = kernels::cross_entropy(logits, target);
+        let target = target.shallow_clone();
+        return kernel.record(&[logits], move |inputs| plain(&inputs[0], &target));
     }
-    -(logits.log_softmax(1, Kind::Float).gather(1, &target.columns, false) * &target.values)
-        .sum(Kind::Float)
+    plain(logits, target)
 }

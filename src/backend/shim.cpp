@@ -7,25 +7,38 @@
 namespace {
 
 using torch::autograd::variable_list;
-using Backward = bool (*)(void* state, at::Tensor* upstream, const at::Tensor** gradients);
-using Release = void (*)(void* state);
+using Backward = bool (*)(void* state, at::Tensor* upstream, bool is_differentiated,
+                          const at::Tensor** gradients);
+using Release = void (*)(void* state, bool only_gradients);
 
 struct KernelNode : torch::autograd::Node {
   KernelNode(void* state, Backward backward, Release release)
-      : state(state, release), backward(backward) {}
+      : state(state), backward(backward), release(release) {}
+  ~KernelNode() override { release_variables(); }
+
+  // The engine calls this after a backward pass that does not keep the graph.
+  void release_variables() override {
+    std::lock_guard<std::mutex> turn(mutex_);
+    if (state) release(std::exchange(state, nullptr), false);
+  }
 
   variable_list apply(variable_list&& upstream) override {
     variable_list gradients(num_outputs());
     if (!upstream[0].defined()) return gradients;
+    std::lock_guard<std::mutex> turn(mutex_);
+    TORCH_CHECK(state, "a second backward pass needs the graph to be kept");
     std::vector<const at::Tensor*> borrowed(num_outputs());
-    TORCH_CHECK(backward(state.get(), &upstream[0], borrowed.data()), "a kernel's backward failed");
+    // The engine leaves gradients on when it is asked for a gradient's own graph.
+    TORCH_CHECK(backward(state, &upstream[0], at::GradMode::is_enabled(), borrowed.data()),
+                "a kernel's backward failed");
     for (size_t i = 0; i < borrowed.size(); ++i) gradients[i] = *borrowed[i];
-    state.reset();
+    release(state, true);
     return gradients;
   }
 
-  std::unique_ptr<void, Release> state;
+  void* state;
   Backward backward;
+  Release release;
 };
 
 }  // namespace

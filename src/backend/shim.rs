@@ -2,11 +2,11 @@
 
 use std::{
     ffi::c_void,
-    panic::{AssertUnwindSafe, catch_unwind},
-    sync::Mutex,
+    panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
+    sync::{Mutex, PoisonError},
 };
 
-use tch::Tensor;
+use tch::{Kind, Tensor};
 use torch_sys::C_tensor;
 
 unsafe extern "C" {
@@ -15,8 +15,13 @@ unsafe extern "C" {
         inputs: *const *const C_tensor,
         count: usize,
         state: *mut c_void,
-        backward: unsafe extern "C" fn(*mut c_void, *mut C_tensor, *mut *const C_tensor) -> bool,
-        release: unsafe extern "C" fn(*mut c_void),
+        backward: unsafe extern "C" fn(
+            *mut c_void,
+            *mut C_tensor,
+            bool,
+            *mut *const C_tensor,
+        ) -> bool,
+        release: unsafe extern "C" fn(*mut c_void, bool),
     );
     fn latentloc_parallel(
         parts: i64,
@@ -27,74 +32,134 @@ unsafe extern "C" {
 }
 
 type Backward = Box<dyn FnOnce(&Tensor) -> Vec<Tensor> + Send>;
+type Plain = Box<dyn Fn(&[Tensor]) -> Tensor + Send>;
 
+/// A kernel's result, and the way from that result's gradient to those of its inputs.
+pub struct Kernel {
+    output: Tensor,
+    backward: Backward,
+}
+
+/// A kernel in autograd's graph. The shim lets one thread at a time use it.
 struct Node {
+    /// None once it has run, since it uses up what the forward pass kept.
     backward: Option<Backward>,
-    inputs: usize,
-    /// Kept alive until the caller has copied them.
+    plain: Plain,
+    inputs: Vec<Tensor>,
+    /// Kept alive until the shim has copied them.
     gradients: Vec<Tensor>,
 }
 
-/// Tells autograd that `output` was computed from `inputs`. `backward` turns the output's gradient
-/// into theirs, once.
-pub fn record(
-    output: Tensor,
-    inputs: &[&Tensor],
-    backward: impl FnOnce(&Tensor) -> Vec<Tensor> + Send + 'static,
-) -> Tensor {
-    unsafe extern "C" fn run(
-        state: *mut c_void,
-        upstream: *mut C_tensor,
-        gradients: *mut *const C_tensor,
-    ) -> bool {
-        // SAFETY: `state` is the node made below, or null once it has run. `gradients` has room for
-        // a pointer per input.
-        let work = || unsafe {
-            let node = state.cast::<Node>().as_mut().expect("backward runs once");
-            let backward = node.backward.take().expect("backward runs once");
-            node.gradients = backward(&Tensor::clone_from_ptr(upstream).contiguous());
-            assert_eq!(node.gradients.len(), node.inputs);
-            node.gradients
-                .iter()
-                .enumerate()
-                .for_each(|(index, gradient)| gradients.add(index).write(gradient.as_ptr()));
+impl Kernel {
+    pub fn new(
+        output: Tensor,
+        backward: impl FnOnce(&Tensor) -> Vec<Tensor> + Send + 'static,
+    ) -> Self {
+        Self { output, backward: Box::new(backward) }
+    }
+
+    /// Tells autograd that the output was computed from `inputs`, and returns it.
+    ///
+    /// `plain` is the same operation in tch. It stands in where the kernel's own backward cannot
+    /// serve: for a gradient that will be differentiated again, and for a second backward pass.
+    pub fn record(
+        self,
+        inputs: &[&Tensor],
+        plain: impl Fn(&[Tensor]) -> Tensor + Send + 'static,
+    ) -> Tensor {
+        let pointers: Vec<_> = inputs.iter().map(|input| input.as_ptr()).collect();
+        let node = Box::new(Node {
+            backward: Some(self.backward),
+            plain: Box::new(plain),
+            inputs: inputs.iter().map(|input| input.shallow_clone()).collect(),
+            gradients: Vec::new(),
+        });
+        // SAFETY: the pointers outlive the call, which takes over the node.
+        unsafe {
+            latentloc_record(
+                self.output.as_ptr(),
+                pointers.as_ptr(),
+                pointers.len(),
+                Box::into_raw(node).cast(),
+                run_backward,
+                release,
+            )
         };
-        catch_unwind(AssertUnwindSafe(work)).is_ok()
+        self.output
     }
-    unsafe extern "C" fn release(state: *mut c_void) {
-        // SAFETY: the shim calls this once, with the box made below.
-        drop(unsafe { Box::from_raw(state.cast::<Node>()) });
+}
+
+impl Node {
+    fn gradients_from(&mut self, upstream: &Tensor, is_differentiated: bool) -> Vec<Tensor> {
+        if let Some(backward) = self.backward.take_if(|_| !is_differentiated) {
+            return backward(&upstream.contiguous());
+        }
+        tch::with_grad(|| {
+            // Fresh views, so that only paths through this one operation count. `upstream` and the
+            // other inputs may themselves depend on an input.
+            let view = |input: &Tensor| match input.requires_grad() {
+                true => input.view_as(input),
+                false => input.detach().set_requires_grad(true),
+            };
+            let views: Vec<Tensor> = self.inputs.iter().map(view).collect();
+            let product = ((self.plain)(&views) * upstream).sum(Kind::Float);
+            Tensor::run_backward(&[product], &views, true, is_differentiated)
+        })
     }
-    let pointers: Vec<_> = inputs.iter().map(|input| input.as_ptr()).collect();
-    let node = Box::new(Node {
-        backward: Some(Box::new(backward)),
-        inputs: inputs.len(),
-        gradients: Vec::new(),
-    });
-    // SAFETY: the pointers outlive the call, which takes over the node.
-    unsafe {
-        latentloc_record(
-            output.as_ptr(),
-            pointers.as_ptr(),
-            pointers.len(),
-            Box::into_raw(node).cast(),
-            run,
-            release,
-        )
+}
+
+/// Returns false after a panic, which must not unwind into C++.
+unsafe extern "C" fn run_backward(
+    state: *mut c_void,
+    upstream: *mut C_tensor,
+    is_differentiated: bool,
+    gradients: *mut *const C_tensor,
+) -> bool {
+    // SAFETY: `state` is the node that `record` made, and `gradients` has room for a pointer per input.
+    let work = || unsafe {
+        let node = &mut *state.cast::<Node>();
+        node.gradients = node.gradients_from(&Tensor::clone_from_ptr(upstream), is_differentiated);
+        assert_eq!(node.gradients.len(), node.inputs.len());
+        for (index, gradient) in node.gradients.iter().enumerate() {
+            gradients.add(index).write(gradient.as_ptr());
+        }
     };
-    output
+    catch_unwind(AssertUnwindSafe(work)).is_ok()
+}
+
+/// Frees the node, or only the gradients that the shim has now copied.
+unsafe extern "C" fn release(state: *mut c_void, only_gradients: bool) {
+    // SAFETY: `state` is the box that `record` made, which the shim frees once and last.
+    let work = || unsafe {
+        match only_gradients {
+            true => (*state.cast::<Node>()).gradients.clear(),
+            false => drop(Box::from_raw(state.cast::<Node>())),
+        }
+    };
+    _ = catch_unwind(AssertUnwindSafe(work));
 }
 
 /// Works on each part, on libtorch's own threads: a second pool would fight them for the cores.
+/// A panic in `work` is held until the threads are back from C++, and then goes on here.
 pub fn in_parallel<T: Send>(parts: impl Iterator<Item = T>, work: impl Fn(T) + Sync) {
     unsafe extern "C" fn run(state: *const c_void, part: i64) {
         // SAFETY: `state` points at `by_number` below, which outlives the call.
         unsafe { (*state.cast::<&(dyn Fn(usize) + Sync)>())(part as usize) }
     }
     let parts: Vec<_> = parts.map(|part| Mutex::new(Some(part))).collect();
-    let take = |number: usize| parts[number].lock().ok().and_then(|mut part| part.take());
-    let by_number: &(dyn Fn(usize) + Sync) =
-        &|number| work(take(number).expect("each part is worked on once"));
+    let panic = Mutex::new(None);
+    let by_number: &(dyn Fn(usize) + Sync) = &|number| {
+        let outcome = catch_unwind(AssertUnwindSafe(|| {
+            let part = parts[number].lock().unwrap_or_else(PoisonError::into_inner).take();
+            work(part.expect("each part is worked on once"));
+        }));
+        if let Err(payload) = outcome {
+            *panic.lock().unwrap_or_else(PoisonError::into_inner) = Some(payload);
+        }
+    };
     // SAFETY: see `run`.
     unsafe { latentloc_parallel(parts.len() as i64, run, (&raw const by_number).cast()) };
+    if let Some(payload) = panic.into_inner().unwrap_or_else(PoisonError::into_inner) {
+        resume_unwind(payload);
+    }
 }

@@ -43,6 +43,19 @@ impl SparseRows {
 }
 
 impl Rows {
+    /// Dense rows get a slot for every column.
+    pub fn to_sparse(&self) -> SparseRows {
+        match self {
+            Self::Sparse(rows) => rows.shallow_clone(),
+            Self::Dense(rows) => {
+                let width = rows.size()[1];
+                let columns =
+                    Tensor::arange(width, (tch::Kind::Int64, rows.device())).expand_as(rows);
+                SparseRows { columns, values: rows.shallow_clone(), width }
+            }
+        }
+    }
+
     pub fn to_dense(&self) -> Tensor {
         match self {
             Self::Sparse(rows) => rows.to_dense(),

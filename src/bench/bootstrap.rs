@@ -5,7 +5,7 @@ use rand_pcg::Pcg64;
 
 use super::outcomes::Outcome;
 use crate::{
-    metrics::Miss,
+    metrics::{Metric, Miss},
     statistics::{mean, quantile},
     survey::Spot,
 };
@@ -20,17 +20,17 @@ pub struct Difference {
 }
 
 /// A scan's share in the headline `metric`.
-fn score(miss: &Miss, metric: &str) -> Option<f64> {
+fn score(miss: &Miss, metric: Metric) -> Option<f64> {
     match metric {
-        "mean_2d" => miss.flat,
-        "room_pct" => miss.wrong_room.map(|wrong| 100.0 * f64::from(!wrong)),
+        Metric::Mean2d => miss.error_2d,
+        Metric::RoomPct => miss.wrong_room.map(|wrong| 100.0 * f64::from(!wrong)),
         _ => miss.is_on_right_floor().map(|right| 100.0 * f64::from(right)),
     }
 }
 
 /// Pairs the two by test scan, averaged over seeds, and resamples whole positions, since scans
 /// from one position err together.
-pub fn compare(method: &Outcome, baseline: &Outcome, metric: &str) -> Option<Difference> {
+pub fn compare(method: &Outcome, baseline: &Outcome, metric: Metric) -> Option<Difference> {
     let scans = &method.seeds.first()?.predictions;
     let average = |outcome: &Outcome, row: usize| {
         let scores =

@@ -41,7 +41,8 @@ pub fn run(
     on_event: &dyn Fn(Event),
 ) -> Result<()> {
     let mut running: Vec<Option<(&Trial, Child)>> = slots.iter().map(|_| None).collect();
-    let (mut waiting, mut done) = (trials.iter(), 0);
+    let mut waiting = trials.iter();
+    let mut done = 0;
     while done < trials.len() {
         if bench.stop.load(Ordering::Relaxed) {
             running.iter().flatten().for_each(|(_, child)| process::ask_to_stop(child));

@@ -11,12 +11,13 @@ use serde::Deserialize;
 use toml::{Table, Value};
 
 use crate::{
+    method,
     settings::{Layers, Protocol, UsageError, flatten},
     survey::{Conventions, Dataset},
 };
 
-const MOST_GRID_CELLS: usize = 10_000;
-const MOST_SEEDS: u32 = 1000;
+const MAX_GRID_CELLS: usize = 10_000;
+const MAX_SEEDS: u32 = 1000;
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -162,8 +163,8 @@ impl Plan {
 
     fn check(&self) -> Result<()> {
         ensure!(
-            !matches!(self.seeds, Seeds::Count(count) if count > MOST_SEEDS),
-            "`seeds` is a count, of at most {MOST_SEEDS}; give particular seeds as a list"
+            !matches!(self.seeds, Seeds::Count(count) if count > MAX_SEEDS),
+            "`seeds` is a count, of at most {MAX_SEEDS}; give particular seeds as a list"
         );
         let texts = |values: &[f64]| values.iter().map(f64::to_string).collect();
         let lists = [
@@ -201,11 +202,12 @@ impl Plan {
             );
             cells = cells.saturating_mul(count);
         }
-        ensure!(cells <= MOST_GRID_CELLS, "the grid has more than {MOST_GRID_CELLS} cells");
+        ensure!(cells <= MAX_GRID_CELLS, "the grid has more than {MAX_GRID_CELLS} cells");
         for (method, cell) in self.methods_and_cells() {
             let settings = self
                 .layers(method, &cell)
                 .and_then(Layers::resolve)
+                .and_then(|settings| method::named_in(&settings).map(|_| settings))
                 .with_context(|| format!("method {method}"))?;
             ensure!(
                 cell.is_empty() || settings.data.validation_fraction > 0.0,

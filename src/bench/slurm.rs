@@ -20,7 +20,7 @@ const JOBS: &str = "jobs.txt";
 const USUAL_ARRAY_LIMIT: usize = 1001;
 const WARNING_BEFORE_LIMIT_S: u32 = 30;
 const SLOWEST_POLL: Duration = Duration::from_secs(30);
-const MOST_FAILED_POLLS: usize = 10;
+const MAX_FAILED_POLLS: usize = 10;
 
 pub fn check_available() -> Result<()> {
     output(Command::new("sbatch").arg("--version"))
@@ -43,7 +43,8 @@ pub fn run(
     folder.write("commands.txt", lines.concat())?;
     folder.write("task.sh", include_str!("task.sh"))?;
 
-    let (limit, mut jobs) = (array_limit(), Vec::new());
+    let limit = array_limit();
+    let mut jobs = Vec::new();
     for first in (0..trials.len()).step_by(limit) {
         let mut command = sbatch(bench, limit.min(trials.len() - first));
         let id = output(command.current_dir(folder.path()).args([
@@ -74,7 +75,9 @@ pub fn wait_for_earlier_jobs(
 
 fn wait(bench: &Bench, folder: &RunFolder, on_event: &dyn Fn(Event)) -> Result<()> {
     let Ok(jobs) = fs::read_to_string(folder.file(JOBS)) else { return Ok(()) };
-    let (started, mut most, mut failed_polls) = (Instant::now(), 0, 0);
+    let started = Instant::now();
+    let mut most = 0;
+    let mut failed_polls = 0;
     loop {
         // Asking for particular ids is an error once Slurm has forgotten them.
         match output(Command::new("squeue").args([
@@ -93,7 +96,8 @@ fn wait(bench: &Bench, folder: &RunFolder, on_event: &dyn Fn(Event)) -> Result<(
                 if states.is_empty() {
                     return Ok(fs::remove_file(folder.file(JOBS))?);
                 }
-                (most, failed_polls) = (most.max(states.len()), 0);
+                most = most.max(states.len());
+                failed_polls = 0;
                 let running = format!(
                     "{} running",
                     states.iter().filter(|state| **state == "RUNNING").count()
@@ -104,7 +108,7 @@ fn wait(bench: &Bench, folder: &RunFolder, on_event: &dyn Fn(Event)) -> Result<(
                     running: &running,
                 });
             }
-            Err(error) if failed_polls == MOST_FAILED_POLLS => return Err(error),
+            Err(error) if failed_polls == MAX_FAILED_POLLS => return Err(error),
             Err(_) => failed_polls += 1,
         }
         // A shared controller should be asked less often as the wait goes on.

@@ -12,7 +12,7 @@ use super::{
     trial::slug,
 };
 use crate::{
-    metrics::{self, Metrics},
+    metrics::{self, Metric, Metrics},
     report::{
         self,
         figure::{Axis, Figure, Marks, Panel, Series, colour},
@@ -24,15 +24,21 @@ use crate::{
 };
 
 /// The first that a data set has is its headline.
-const HEADLINES: [&str; 3] = ["mean_2d", "room_pct", "building_floor_pct"];
-const SHOWN: [&str; 7] =
-    ["mean_2d", "mean_3d", "p95_2d", "building_floor_pct", "room_pct", "coverage_90", FIT_TIME];
-const FIT_TIME: &str = "fit_s";
+const HEADLINES: [Metric; 3] = [Metric::Mean2d, Metric::RoomPct, Metric::BuildingFloorPct];
+const SHOWN: [Metric; 7] = [
+    Metric::Mean2d,
+    Metric::Mean3d,
+    Metric::P952d,
+    Metric::BuildingFloorPct,
+    Metric::RoomPct,
+    Metric::Coverage90,
+    Metric::FitSeconds,
+];
 const PLOTS: &str = "plots";
 const WINNERS: &str = "winners";
 
 /// Each figure's mean and standard deviation over seeds.
-type Spreads = IndexMap<String, (f64, Option<f64>)>;
+type Spreads = IndexMap<Metric, (f64, Option<f64>)>;
 
 /// Writes everything that derives from the trials, and returns the main table.
 pub fn write(
@@ -42,8 +48,9 @@ pub fn write(
     cautions: &[String],
     out: &RunFolder,
 ) -> Result<TextTable> {
-    let with_time =
-        |seed: &Repeat| seed.metrics().into_iter().chain([(FIT_TIME.into(), seed.fit_s)]).collect();
+    let with_time = |seed: &Repeat| {
+        seed.metrics().into_iter().chain([(Metric::FitSeconds, seed.fit_s)]).collect()
+    };
     let figures: Vec<Spreads> = outcomes
         .iter()
         .map(|outcome| spreads(outcome.seeds.iter().map(with_time).collect()))
@@ -113,27 +120,27 @@ pub fn write(
 }
 
 fn spreads(seeds: Vec<Metrics>) -> Spreads {
-    let names: IndexSet<&String> = seeds.iter().flat_map(Metrics::keys).collect();
-    let spread = |name: &String| {
+    let names: IndexSet<&Metric> = seeds.iter().flat_map(Metrics::keys).collect();
+    let spread = |name: &Metric| {
         let values: Vec<f64> =
             seeds.iter().filter_map(|figures| figures.get(name).copied()).collect();
         let mean = mean(&values)?;
         let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
         Some((
-            name.clone(),
+            *name,
             (mean, (values.len() > 1).then(|| (squares / (values.len() - 1) as f64).sqrt())),
         ))
     };
     names.into_iter().filter_map(spread).collect()
 }
 
-fn headline(figures: &Spreads) -> Option<&'static str> {
-    HEADLINES.into_iter().find(|&name| figures.contains_key(name))
+fn headline(figures: &Spreads) -> Option<Metric> {
+    HEADLINES.into_iter().find(|name| figures.contains_key(name))
 }
 
 /// Every figure, with its deviation as `NAME_sd`.
 fn exact(labels: &[&str], rows: &[(Vec<String>, Spreads)]) -> TextTable {
-    let names: IndexSet<&String> = rows.iter().flat_map(|(_, figures)| figures.keys()).collect();
+    let names: IndexSet<&Metric> = rows.iter().flat_map(|(_, figures)| figures.keys()).collect();
     let columns = names.iter().flat_map(|name| [name.to_string(), format!("{name}_sd")]);
     let mut table =
         TextTable::new(labels.iter().map(|label| label.to_string()).chain(columns), labels.len());
@@ -155,16 +162,19 @@ fn exact(labels: &[&str], rows: &[(Vec<String>, Spreads)]) -> TextTable {
 }
 
 fn readable(labels: &[&str], rows: &[(Vec<String>, Spreads)]) -> TextTable {
-    let names: Vec<&str> = SHOWN
+    let names: Vec<Metric> = SHOWN
         .into_iter()
-        .filter(|&name| rows.iter().any(|(_, figures)| figures.contains_key(name)))
+        .filter(|name| rows.iter().any(|(_, figures)| figures.contains_key(name)))
         .collect();
     let none_failed = rows.iter().all(|(cells, _)| cells[labels.len() - 1] == "0");
     let kept = labels.len() - usize::from(none_failed);
-    let mut table = TextTable::new(labels[..kept].iter().chain(&names), 2);
+    let mut table = TextTable::new(
+        labels[..kept].iter().map(ToString::to_string).chain(names.iter().map(Metric::to_string)),
+        2,
+    );
     for (cells, figures) in rows {
-        let cell = |name: &&str| match figures.get(*name) {
-            Some((mean, Some(deviation))) if *name != FIT_TIME => {
+        let cell = |name: &Metric| match figures.get(name) {
+            Some((mean, Some(deviation))) if *name != Metric::FitSeconds => {
                 let decimals = decimals_for(*mean);
                 format!("{mean:.decimals$} ± {deviation:.decimals$}")
             }
@@ -184,7 +194,8 @@ fn comparison(plan: &Plan, outcomes: &[Outcome], figures: &[Spreads]) -> TextTab
             .find(|other| (other.dataset, other.method) == (outcome.dataset, plan.baseline()))?;
         let metric = headline(figures).filter(|_| outcome.method != baseline.method)?;
         let found = bootstrap::compare(outcome, baseline, metric)?;
-        let labels = [outcome.dataset, outcome.method, baseline.method, metric].map(String::from);
+        let labels = [outcome.dataset, outcome.method, baseline.method, &metric.to_string()]
+            .map(String::from);
         Some(
             labels
                 .into_iter()
@@ -253,7 +264,8 @@ fn save_grid(outcomes: &[Outcome], out: &RunFolder) -> Result<TextTable> {
 }
 
 fn plots(outcomes: &[Outcome], figures: &[Spreads]) -> Vec<Figure> {
-    let (mut plots, mut panels) = (Vec::new(), Vec::new());
+    let mut plots = Vec::new();
+    let mut panels = Vec::new();
     for rows in grouped(outcomes.iter().zip(figures), |(outcome, _)| outcome.dataset) {
         let dataset = rows[0].0.dataset;
         let errors = |outcome: &Outcome| {
@@ -261,7 +273,7 @@ fn plots(outcomes: &[Outcome], figures: &[Spreads]) -> Vec<Figure> {
                 .seeds
                 .iter()
                 .flat_map(|seed| &seed.predictions)
-                .filter_map(|p| p.miss.flat)
+                .filter_map(|p| p.miss.error_2d)
                 .collect()
         };
         let cdf = report::error_cdf(
@@ -275,7 +287,7 @@ fn plots(outcomes: &[Outcome], figures: &[Spreads]) -> Vec<Figure> {
             outcome
                 .seeds
                 .iter()
-                .filter_map(|seed| Some((seed.fit_s, *seed.metrics().get(metric)?)))
+                .filter_map(|seed| Some((seed.fit_s, *seed.metrics().get(&metric)?)))
                 .collect()
         };
         let all: Vec<_> = rows.iter().flat_map(|(outcome, _)| points(outcome)).collect();
@@ -285,7 +297,7 @@ fn plots(outcomes: &[Outcome], figures: &[Spreads]) -> Vec<Figure> {
         panels.push(Panel {
             title: dataset.into(),
             x: Axis::covering_any_scale("time to fit (s)", all.iter().map(|point| point.0)),
-            y: Axis::covering_any_scale(metric, all.iter().map(|point| point.1)),
+            y: Axis::covering_any_scale(&metric.to_string(), all.iter().map(|point| point.1)),
             series: series.collect(),
         });
     }

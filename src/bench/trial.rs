@@ -20,7 +20,7 @@ use crate::{
 pub const INPUTS: &str = "inputs";
 const TRIALS: &str = "trials";
 const SUPERSEDED: &str = "superseded";
-const MOST_TRIALS: usize = 100_000;
+const MAX_TRIALS: usize = 100_000;
 
 pub struct Trial {
     /// Its path below `trials/`.
@@ -45,7 +45,8 @@ type Variant = (String, Cell);
 pub fn expand(plan: &Plan, datasets: &[Dataset], out: &RunFolder) -> Result<Vec<Trial>> {
     let mut trials = Vec::new();
     for (name, dataset) in plan.datasets.iter().zip(datasets) {
-        let (data, description) = (data_hashes(dataset), toml::to_string(&dataset.description)?);
+        let data = data_hashes(dataset);
+        let description = toml::to_string(&dataset.description)?;
         let title = if dataset.description.simulated {
             format!("{name} (simulated)")
         } else {
@@ -93,8 +94,8 @@ pub fn expand(plan: &Plan, datasets: &[Dataset], out: &RunFolder) -> Result<Vec<
                             name: path,
                         });
                         ensure!(
-                            trials.len() <= MOST_TRIALS,
-                            UsageError(format!("the plan has more than {MOST_TRIALS} trials"))
+                            trials.len() <= MAX_TRIALS,
+                            UsageError(format!("the plan has more than {MAX_TRIALS} trials"))
                         );
                     }
                 }

@@ -14,8 +14,8 @@ use super::{
 };
 use crate::{
     backend::{self, derive_seed},
-    experiment, export,
-    features::Matcher,
+    export,
+    features::{KnownScans, Matcher},
     locate::Locator,
     metrics,
     report::{
@@ -25,12 +25,12 @@ use crate::{
     run::{
         DataFacts, ModelFile, RunFolder, as_text, predictions, samples, to_csv, write_atomically,
     },
-    survey::{self, Label, Scans, Survey, comparison, in_words},
+    survey::{self, Label, Survey, comparison, in_words},
 };
 
 /// Output beyond this waits in a temporary file.
-const MOST_BYTES_HELD: usize = 1 << 20;
-const SAMPLES_A_BATCH: usize = 256;
+const MAX_BYTES_HELD: usize = 1 << 20;
+const SAMPLES_PER_BATCH: usize = 256;
 
 type Rows = Vec<Vec<String>>;
 
@@ -39,7 +39,7 @@ pub fn predict(args: &ScansArgs) -> Result<()> {
     locator.check_can_locate()?;
     let format = predictions::Format::of(&locator.features().atlas);
     stream(args, &locator, &facts, format.header(), |labels, scans| {
-        let answers = locator.locate(scans);
+        let answers = locator.locate(scans)?;
         Ok(labels.iter().zip(&answers).map(|(label, answer)| format.cells(label, answer)).collect())
     })
 }
@@ -48,7 +48,7 @@ pub fn encode(args: &ScansArgs) -> Result<()> {
     let (locator, facts) = load(&args.model)?;
     let header = ["scan".into()]
         .into_iter()
-        .chain(samples::code_columns(locator.autoencoder()?.code_size() as usize));
+        .chain(samples::code_columns(locator.autoencoder()?.encoder.code_size() as usize));
     stream(args, &locator, &facts, header.collect(), |labels, scans| {
         Ok(numbered(labels.iter().map(predictions::scan_id), locator.codes(scans)?, |value| {
             value.to_string()
@@ -58,7 +58,7 @@ pub fn encode(args: &ScansArgs) -> Result<()> {
 
 pub fn reconstruct(args: &ScansArgs) -> Result<()> {
     let (locator, facts) = load(&args.model)?;
-    locator.autoencoder_with_decoder()?;
+    locator.decoder()?;
     stream(args, &locator, &facts, levels_header(&locator), |labels, scans| {
         Ok(numbered(
             labels.iter().map(predictions::scan_id),
@@ -70,11 +70,11 @@ pub fn reconstruct(args: &ScansArgs) -> Result<()> {
 
 pub fn sample(args: &SampleArgs) -> Result<()> {
     let (locator, _) = load(&args.model)?;
-    locator.variational_autoencoder()?;
+    locator.check_can_sample()?;
     print(to_csv([levels_header(&locator)]))?;
-    for first in (0..args.count).step_by(SAMPLES_A_BATCH) {
+    for first in (0..args.count).step_by(SAMPLES_PER_BATCH) {
         let levels = locator.sample(
-            SAMPLES_A_BATCH.min(args.count - first),
+            SAMPLES_PER_BATCH.min(args.count - first),
             derive_seed(args.seed, first as u64),
         )?;
         print(to_csv(numbered(
@@ -89,11 +89,12 @@ pub fn sample(args: &SampleArgs) -> Result<()> {
 pub fn evaluate(args: &EvaluateArgs) -> Result<()> {
     let (locator, facts) = load(&args.model)?;
     locator.check_can_locate()?;
-    let (vocabulary, shown) = (&locator.features().vocabulary, args.data.display());
+    let vocabulary = &locator.features().vocabulary;
+    let shown = args.data.display();
     let (survey, title) = survey::load_for_scoring(
         &args.data,
         &args.reading.conventions(),
-        &facts.hints(&locator.blueprint),
+        &facts.hints(vocabulary),
         facts.units,
         &note,
     )?;
@@ -101,7 +102,7 @@ pub fn evaluate(args: &EvaluateArgs) -> Result<()> {
     matcher.meet(&survey);
     report_reading(&args.data, &survey, &matcher)?;
 
-    let (answers, misses) = experiment::score(&locator, &survey);
+    let (answers, misses) = locator.score(&survey)?;
     let misses: Vec<_> = misses.into_iter().flatten().collect();
     let figures = metrics::summarise(&misses);
     ensure!(
@@ -123,7 +124,10 @@ pub fn evaluate(args: &EvaluateArgs) -> Result<()> {
         return print(serde_json::to_string_pretty(&figures)? + "\n");
     }
     let mut table = TextTable::new([title, format!("{} scans", misses.len())], 1);
-    table.rows = figures.into_iter().map(|(name, value)| vec![name, figure(Some(value))]).collect();
+    table.rows = figures
+        .into_iter()
+        .map(|(name, value)| vec![name.to_string(), figure(Some(value))])
+        .collect();
     print(table.plain() + &cautions(&oddities))
 }
 
@@ -176,12 +180,12 @@ fn stream(
     locator: &Locator,
     facts: &DataFacts,
     header: Vec<String>,
-    rows_for: impl Fn(&[Label], &Scans) -> Result<Rows>,
+    rows_for: impl Fn(&[Label], &KnownScans) -> Result<Rows>,
 ) -> Result<()> {
     let vocabulary = &locator.features().vocabulary;
     let mut matcher = vocabulary.matcher();
     let mut header = Some(header);
-    let mut held = tempfile::spooled_tempfile(MOST_BYTES_HELD);
+    let mut held = tempfile::spooled_tempfile(MAX_BYTES_HELD);
     let mut consume = |batch: &Survey, is_live: bool| {
         vocabulary.columns.check_matches(batch.columns)?;
         let mut rows = rows_for(&batch.labels, &matcher.scans_of(batch))?;
@@ -200,7 +204,7 @@ fn stream(
                 .context("cannot hold the output; set TMPDIR to a folder with room")
         }
     };
-    let hints = facts.hints(&locator.blueprint);
+    let hints = facts.hints(vocabulary);
     let survey = survey::stream_scans(
         &args.scans,
         &args.reading.conventions(),

@@ -13,7 +13,8 @@ use crate::{
 };
 
 pub fn bench(args: &BenchArgs) -> Result<()> {
-    let (signals, plan) = (Signals::catch()?, Plan::load(&args.plan)?);
+    let signals = Signals::catch()?;
+    let plan = Plan::load(&args.plan)?;
     let datasets = plan.load_datasets(&note)?;
     let bar = bar().with_prefix("trials");
     let bench = Bench {

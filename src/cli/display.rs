@@ -8,7 +8,11 @@ use std::{
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use crate::experiment::Event;
+use crate::{
+    experiment::Event,
+    metrics::Metric,
+    train::{Curve, PhaseName, Quantity},
+};
 
 /// How often a log file gets a line.
 const LOG_EVERY: Duration = Duration::from_secs(15);
@@ -44,7 +48,7 @@ pub fn bar() -> ProgressBar {
 /// A bar on a terminal, and a line now and then elsewhere.
 pub struct TrainingDisplay {
     bar: ProgressBar,
-    phase: String,
+    phase: Option<PhaseName>,
     loss: String,
     validation: String,
     logged_at: Instant,
@@ -54,7 +58,7 @@ impl TrainingDisplay {
     pub fn new() -> Self {
         Self {
             bar: bar(),
-            phase: String::new(),
+            phase: None,
             loss: String::new(),
             validation: String::new(),
             logged_at: Instant::now(),
@@ -65,25 +69,32 @@ impl TrainingDisplay {
         match event {
             Event::Note(text) => self.bar.suspend(|| note(text)),
             Event::Record(record) => {
-                if record.phase != self.phase {
+                if Some(record.phase) != self.phase {
                     self.validation.clear();
                 }
-                self.loss = format!("loss {:.3}", record.figures["loss"]);
-                let mut figures = ["mean_2d", "room_pct", "loss"]
-                    .iter()
-                    .filter_map(|name| Some((name, record.figures.get(&format!("val_{name}"))?)));
+                self.loss =
+                    format!("loss {:.3}", record.figures[&Curve::Training(Quantity::TotalLoss)]);
+                let mut figures = [
+                    Quantity::Metric(Metric::Mean2d),
+                    Quantity::Metric(Metric::RoomPct),
+                    Quantity::TotalLoss,
+                ]
+                .into_iter()
+                .filter_map(|name| {
+                    Some((name.clone(), record.figures.get(&Curve::Validation(name))?))
+                });
                 if let Some((name, value)) = figures.next() {
                     self.validation = format!(", validation {name} {value:.2}");
                 }
                 self.bar.set_message(format!("{}{}", self.loss, self.validation));
             }
             Event::Step { phase, step, steps } => {
-                if phase != self.phase {
-                    self.phase = phase.into();
+                if Some(phase) != self.phase {
+                    self.phase = Some(phase);
                     self.validation.clear();
                     self.bar.reset();
                     self.bar.set_length(steps as u64);
-                    self.bar.set_prefix(self.phase.clone());
+                    self.bar.set_prefix(phase.to_string());
                 }
                 self.bar.set_position(step as u64);
                 if step == steps || (self.bar.is_hidden() && self.logged_at.elapsed() >= LOG_EVERY)

@@ -25,6 +25,7 @@ const FAILED: u8 = 1;
 const BAD_USAGE: u8 = 2;
 const RESUME_ME: u8 = 75;
 
+/// The whole command line program.
 pub fn main() -> ! {
     backend::process::exit_at_once(exit_status(Cli::parse()))
 }

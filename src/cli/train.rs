@@ -12,14 +12,23 @@ use super::{
 use crate::{
     backend,
     experiment::{self, Job},
+    method,
+    metrics::Metric,
     report,
     run::{self, RunFolder},
     settings::{Layers, Settings},
     survey::{Dataset, Inspection},
 };
 
-const HEADLINE: [&str; 7] =
-    ["mean_2d", "median_2d", "p95_2d", "mean_3d", "building_floor_pct", "room_pct", "coverage_90"];
+const HEADLINE: [Metric; 7] = [
+    Metric::Mean2d,
+    Metric::Median2d,
+    Metric::P952d,
+    Metric::Mean3d,
+    Metric::BuildingFloorPct,
+    Metric::RoomPct,
+    Metric::Coverage90,
+];
 
 pub fn train(args: TrainArgs) -> Result<()> {
     let signals = Signals::catch()?;
@@ -34,6 +43,7 @@ pub fn train(args: TrainArgs) -> Result<()> {
         Some(config) => Layers::default().file(&config)?.resolve()?,
         None => resolve(&args.settings)?,
     };
+    method::named_in(&settings)?;
     let data = args
         .data
         .clone()

@@ -1,111 +1,82 @@
-//! A locator from one survey.
+//! From the training scans to a calibrated locator, the same way for every method.
+
+use std::sync::Arc;
 
 use anyhow::Result;
-use sha2::{Digest, Sha256};
-use tch::Device;
 
-use super::{Job, journal::Journal, protocol::fallback, validation::Validator};
+use super::{Job, Parts};
 use crate::{
-    backend::derive_seed,
-    features::{Draws, Examples, Features},
-    locate::{Blueprint, Calibration, Locator, Neighbours, Reference},
-    model::Architecture,
-    settings::{Method, Model, Settings},
+    features::Features,
+    locate::{Calibration, Fitted, Locator, calibrate},
+    method::{self, Estimator, Fit, Journal, NeighbourRule},
+    metrics::{self, Metrics, Miss},
+    settings::{Layers, Settings},
     survey::{Frame, Survey},
-    train::{Trainer, phases},
 };
 
-pub fn fit(
+/// The final model, and the first fit's misses on validation.
+///
+/// The first fit leaves the validation positions out. It makes every choice, and is calibrated. A
+/// refit then learns from all positions, and takes over those choices and that calibration.
+pub fn fit_and_calibrate(
     job: &Job,
-    journal: &mut Journal,
-    name: &str,
+    parts: &Parts,
+    journal: &mut dyn Journal,
+) -> Result<(Locator, Vec<Miss>)> {
+    let validation = parts.validation.as_ref();
+    let refits = job.settings.train.refit && validation.is_some();
+    let fitted = fit(job, journal, &parts.first_fit, validation, None, !refits)?;
+    let calibration = calibrate(&fitted, &parts.first_fit, validation, job.settings.seed)?;
+    let first = Locator::new(fitted, calibration);
+    let misses = match validation.filter(|_| first.check_can_locate().is_ok()) {
+        Some(validation) => first.score(validation)?.1.into_iter().flatten().collect(),
+        None => Vec::new(),
+    };
+    if !refits {
+        return Ok((first, misses));
+    }
+    let refitted = fit(job, journal, &parts.train, None, Some(first.estimator()), true)?;
+    Ok((Locator::new(refitted, first.calibration().clone()), misses))
+}
+
+/// The rule and test figures of the `knn` preset on the same split, to show beside `model`'s.
+pub fn baseline(
+    job: &Job,
+    parts: &Parts,
+    model: &Locator,
+    journal: &mut dyn Journal,
+) -> Result<Option<(NeighbourRule, Metrics)>> {
+    let is_wanted = job.settings.baseline && model.check_can_locate().is_ok();
+    let (Some(test), Some(validation), true) = (&parts.test, &parts.validation, is_wanted) else {
+        return Ok(None);
+    };
+    let mut settings: Settings = Layers::default().preset("knn")?.resolve()?;
+    // A model that answers by the `knn.*` settings leaves its baseline to be tuned in full.
+    if model.estimator().neighbour_rule().is_none() {
+        settings.knn = job.settings.knn;
+    }
+    let job = &Job { settings: &settings, out: None, ..*job };
+    let tuned = fit(job, journal, &parts.first_fit, Some(validation), None, false)?;
+    let refitted = fit(job, journal, &parts.train, None, Some(&*tuned.estimator), true)?;
+    let (_, misses) = Locator::new(refitted, Calibration::default()).score(test)?;
+    Ok(tuned
+        .estimator
+        .neighbour_rule()
+        .map(|rule| (rule, metrics::summarise(misses.iter().flatten()))))
+}
+
+fn fit(
+    job: &Job,
+    journal: &mut dyn Journal,
     survey: &Survey,
     validation: Option<&Survey>,
-    members: usize,
-) -> Result<Locator> {
-    let Job { settings, device, dataset, .. } = *job;
-    let locator =
-        untrained(survey, Frame::around(survey, dataset.units), settings, members, device)?;
-    if locator.networks.is_empty() {
-        return Ok(locator);
-    }
-    let Features { atlas, places, .. } = locator.features();
-    let examples = Examples::new(survey, locator.features(), device);
-    let draws = Draws::new(&examples.position_sizes, survey.len(), atlas, places, settings);
-    let validator = validation.map(|survey| Validator::new(&locator, survey, settings, device));
-    let mut phases = phases(settings, &examples);
-    if validation.is_none() {
-        // With nothing to validate on, stop as far into each phase as the first fit did.
-        for (phase, share) in phases.iter_mut().zip(journal.kept_shares()) {
-            phase.stop_at = ((phase.steps as f64 * share).round() as usize).max(1);
-        }
-    }
-    let layout = layout_hash(&locator)?;
-    for (member, network) in locator.networks.iter().enumerate() {
-        let name = if members > 1 { format!("{name} {}", member + 1) } else { name.into() };
-        let seed = derive_seed(settings.seed, 1 + journal.networks_trained() as u64);
-        journal.train(
-            &name,
-            &layout,
-            &Trainer {
-                network,
-                examples: &examples,
-                draws: &draws,
-                settings,
-                phases: &phases,
-                seed,
-            },
-            validator.as_ref(),
-        )?;
-    }
-    Ok(locator)
-}
-
-/// A hash of what a network's inputs, outputs and weights stand for.
-fn layout_hash(locator: &Locator) -> Result<String> {
-    let Features { vocabulary, encoding, places, .. } = locator.features();
-    let weights = locator.networks[0].weights();
-    let shapes: Vec<_> = weights.iter().map(|(name, weight)| (name, weight.size())).collect();
-    let layout = (vocabulary, encoding.floor, &places.positions, shapes);
-    Ok(format!("{:x}", Sha256::digest(serde_json::to_vec(&layout)?)))
-}
-
-pub fn untrained(
-    survey: &Survey,
-    frame: Frame,
-    settings: &Settings,
-    members: usize,
-    device: Device,
-) -> Result<Locator> {
-    let features = Features::of(survey, frame, settings);
-    let refines = settings.method == Method::Network
-        && settings.head.neighbours > 0
-        && features.atlas.kinds.any();
-    let reference = match settings.method {
-        Method::Network if refines => Reference::of(survey, &features).without_repeats(),
-        Method::Network => Reference::default(),
-        _ => Reference::of(survey, &features),
-    };
-    let architecture = (settings.method != Method::Knn).then(|| Architecture {
-        model: Model {
-            mirror: settings.model.mirror || settings.pairs_layers(),
-            ..settings.model.clone()
-        },
-        head: settings.head.clone(),
-        input_shape: features.vocabulary.shape(),
-        has_decoder: settings.has_decoder(),
-    });
-    let blueprint = Blueprint {
-        fallback: fallback(survey),
-        features,
-        architecture,
-        members,
-        neighbours: if refines {
-            Neighbours::Refine(settings.head.neighbours)
-        } else {
-            Neighbours::None
-        },
-        calibration: Calibration::default(),
-    };
-    Locator::new(blueprint, reference, derive_seed(settings.seed, 0), device)
+    earlier: Option<&dyn Estimator>,
+    is_final: bool,
+) -> Result<Fitted> {
+    let Job { dataset, settings, device, .. } = *job;
+    let method = method::named_in(settings)?;
+    let features = Arc::new(Features::of(survey, Frame::around(survey, dataset.units), settings));
+    let fit =
+        Fit { survey, features: features.clone(), settings, device, validation, earlier, is_final };
+    Ok(Fitted { method, features, estimator: method.fit(&fit, journal)? })
 }

@@ -9,17 +9,17 @@ use std::{
 use anyhow::{Result, bail};
 use tch::Tensor;
 
-use super::{Event, Job, Stopped, check_resumable, validation::Validator};
+use super::{Event, Job, Stopped, check_resumable};
 use crate::{
-    model::{Network, Task},
+    method::Journal,
     report,
     run::{Checkpoint, Identity, Progress, RunFolder, Timings, history, this_build},
-    train::{Cursor, Observer, Record, Trainer, Validation},
+    train::{Cursor, Observer, PhaseName, Record, Trainer},
 };
 
 const REDRAW_EVERY: Duration = Duration::from_secs(4);
 
-pub struct Journal<'a> {
+pub struct RunJournal<'a> {
     job: &'a Job<'a>,
     folder: &'a RunFolder,
     on_event: &'a mut dyn FnMut(Event),
@@ -33,13 +33,11 @@ pub struct Journal<'a> {
 
 /// The journal while one network trains.
 struct Entry<'a, 'b> {
-    journal: &'a mut Journal<'b>,
+    journal: &'a mut RunJournal<'b>,
     trainer: &'a Trainer<'a>,
-    validator: Option<&'a Validator<'a>>,
-    phase_names: Vec<String>,
 }
 
-impl<'a> Journal<'a> {
+impl<'a> RunJournal<'a> {
     /// Starts from the folder's checkpoint, or writes its first.
     pub fn open(
         job: &'a Job,
@@ -91,21 +89,13 @@ impl<'a> Journal<'a> {
         })
     }
 
-    pub fn networks_trained(&self) -> usize {
-        self.networks_trained
-    }
-
-    pub fn kept_shares(&self) -> &[f64] {
-        &self.kept_shares
-    }
-
     pub fn builds(&self) -> &[String] {
         &self.checkpoint.progress.builds
     }
 
     /// Another build may number the access points or places otherwise, or have other layers. Its
     /// weights would then load without complaint, or not at all, and mean something else.
-    fn discard_unless_laid_out_as(&mut self, layout: &str, first_phase: &str) {
+    fn discard_unless_laid_out_as(&mut self, layout: &str, first_phase: PhaseName) {
         let index = self.networks_trained;
         let progress = &mut self.checkpoint.progress;
         let is_begun = index < progress.cursors.len();
@@ -120,59 +110,7 @@ impl<'a> Journal<'a> {
         }
     }
 
-    /// Trains the run's next network, from wherever the checkpoint left it. `layout` is a hash of
-    /// what its inputs, outputs and weights stand for.
-    pub fn train(
-        &mut self,
-        name: &str,
-        layout: &str,
-        trainer: &Trainer,
-        validator: Option<&Validator>,
-    ) -> Result<()> {
-        let phase_names: Vec<String> = trainer
-            .phases
-            .iter()
-            .map(|phase| format!("{name} {}", phase.name).trim().to_owned())
-            .collect();
-        self.discard_unless_laid_out_as(layout, &phase_names[0]);
-        let index = self.networks_trained;
-        let Checkpoint { progress, tensors } = &mut self.checkpoint;
-        let stored_name = |name: &str| format!("network{index}.{name}");
-        if index < progress.cursors.len() {
-            trainer.network.load(|name| tensors.get(&stored_name(name)))?;
-        } else {
-            progress.cursors.push(Cursor::default());
-            progress.layouts.push(layout.into());
-        }
-        let mut cursor = progress.cursors[index].clone();
-        let state =
-            tensors.iter().map(|(name, tensor)| (name.clone(), tensor.shallow_clone())).collect();
-        // These are the live weights, so every later checkpoint has them as they then are.
-        tensors.extend(
-            trainer
-                .network
-                .weights()
-                .into_iter()
-                .map(|(name, weight)| (stored_name(&name), weight)),
-        );
-
-        trainer.run(
-            &mut cursor,
-            &state,
-            &mut Entry { journal: self, trainer, validator, phase_names },
-        )?;
-
-        if index == 0 {
-            let kept = cursor.kept_steps.iter().zip(trainer.phases);
-            self.kept_shares =
-                kept.map(|(&step, phase)| step as f64 / phase.steps as f64).collect();
-        }
-        self.checkpoint.progress.cursors[index] = cursor;
-        self.networks_trained += 1;
-        Ok(())
-    }
-
-    pub fn finish(self) -> Result<Timings> {
+    pub fn finish(&self) -> Result<Timings> {
         let Progress { cursors, history, seconds, .. } = &self.checkpoint.progress;
         history::write(self.folder, history)?;
         Ok(Timings {
@@ -184,18 +122,54 @@ impl<'a> Journal<'a> {
     }
 }
 
+impl Journal for RunJournal<'_> {
+    fn train(&mut self, trainer: &Trainer, layout: &str) -> Result<()> {
+        self.discard_unless_laid_out_as(layout, trainer.name_of(&trainer.phases[0]));
+        let index = self.networks_trained;
+        let network = trainer.objective.network;
+        let Checkpoint { progress, tensors } = &mut self.checkpoint;
+        let stored_name = |name: &str| format!("network{index}.{name}");
+        if index < progress.cursors.len() {
+            network.load(|name| tensors.get(&stored_name(name)))?;
+        } else {
+            progress.cursors.push(Cursor::default());
+            progress.layouts.push(layout.into());
+        }
+        let mut cursor = progress.cursors[index].clone();
+        let state =
+            tensors.iter().map(|(name, tensor)| (name.clone(), tensor.shallow_clone())).collect();
+        // These are the live weights, so every later checkpoint has them as they then are.
+        for (name, weight) in network.weights() {
+            tensors.insert(stored_name(&name), weight);
+        }
+        trainer.run(&mut cursor, &state, &mut Entry { journal: self, trainer })?;
+
+        if index == 0 {
+            let kept = cursor.kept_steps.iter().zip(trainer.phases);
+            self.kept_shares =
+                kept.map(|(&step, phase)| step as f64 / phase.steps as f64).collect();
+        }
+        self.checkpoint.progress.cursors[index] = cursor;
+        self.networks_trained += 1;
+        Ok(())
+    }
+
+    fn networks_trained(&self) -> usize {
+        self.networks_trained
+    }
+
+    fn kept_shares(&self) -> &[f64] {
+        &self.kept_shares
+    }
+}
+
 impl Observer for Entry<'_, '_> {
     fn note(&mut self, text: &str) {
         (self.journal.on_event)(Event::Note(text));
     }
 
-    fn validate(&mut self, network: &Network, task: Task) -> Option<Validation> {
-        Some(self.validator?.validate(network, task))
-    }
-
-    fn record(&mut self, phase: usize, record: Record) -> Result<()> {
+    fn record(&mut self, record: Record) -> Result<()> {
         let journal = &mut *self.journal;
-        let record = Record { phase: self.phase_names[phase].clone(), ..record };
         (journal.on_event)(Event::Record(&record));
         journal.checkpoint.progress.history.push(record);
         if journal.drawn_at.elapsed() >= REDRAW_EVERY {
@@ -211,10 +185,11 @@ impl Observer for Entry<'_, '_> {
         cursor: &Cursor,
         state: &dyn Fn() -> BTreeMap<String, Tensor>,
     ) -> Result<()> {
-        let (journal, phase) = (&mut *self.journal, cursor.kept_steps.len());
-        let steps = self.trainer.phases[phase].stop_at;
+        let journal = &mut *self.journal;
+        let phase = &self.trainer.phases[cursor.kept_steps.len()];
+        let steps = phase.stop_at;
         (journal.on_event)(Event::Step {
-            phase: &self.phase_names[phase],
+            phase: self.trainer.name_of(phase),
             step: cursor.step,
             steps,
         });

@@ -1,31 +1,26 @@
 //! One run, from survey to run folder: split, fit, calibrate, refit, score, save.
 
-mod calibration;
 mod fit;
 mod journal;
 mod outputs;
 mod protocol;
-mod tuning;
-mod validation;
 
 use std::{path::PathBuf, sync::atomic::AtomicBool, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use tch::Device;
 
-pub use outputs::score;
 pub use protocol::Parts;
 
 use crate::{
     backend::{self, Mode},
-    locate::Neighbours,
     metrics, report,
     run::{self, Checkpoint, DataHashes, Identity, RunFolder, Summary, Timings, Versions},
-    settings::{Method, Settings},
+    settings::Settings,
     survey::{Coordinates, Dataset, Inspection, Units},
-    train::Record,
+    train::{PhaseName, Record},
 };
-use journal::Journal;
+use journal::RunJournal;
 
 pub struct Job<'a> {
     pub dataset: &'a Dataset,
@@ -43,7 +38,7 @@ pub struct Job<'a> {
 
 pub enum Event<'a> {
     Note(&'a str),
-    Step { phase: &'a str, step: usize, steps: usize },
+    Step { phase: PhaseName, step: usize, steps: usize },
     Record(&'a Record),
 }
 
@@ -93,42 +88,16 @@ pub fn run(job: &Job, on_event: &mut dyn FnMut(Event)) -> Result<(RunFolder, Sum
     backend::process::keep_freed_memory();
     let _claim = folder.claim()?;
     parts.notes.iter().for_each(|note| on_event(Event::Note(note)));
-    let mut journal = Journal::open(job, &folder, identity.clone(), on_event)?;
+    let mut journal = RunJournal::open(job, &folder, identity.clone(), on_event)?;
     outputs::describe_run(job, &folder)?;
 
-    // The first fit leaves the validation positions out. It makes every choice, and calibrates.
-    let refits = settings.train.refit && parts.validation.is_some();
-    let members = if refits { 1 } else { settings.train.members };
-    let validation = parts.validation.as_ref();
-    let mut locator = fit::fit(job, &mut journal, "fit", &parts.first_fit, validation, members)?;
-    let mut validation_misses = Vec::new();
-    if locator.check_can_locate().is_ok() {
-        if settings.method != Method::Network {
-            locator.blueprint.neighbours = Neighbours::Decide(tuning::choose(
-                &locator,
-                validation,
-                settings.method,
-                &settings.knn,
-            ));
-        }
-        locator.blueprint.calibration =
-            calibration::calibrate(&locator, &parts.first_fit, validation, settings.seed)?;
-        if let Some(validation) = validation {
-            validation_misses = score(&locator, validation).1.into_iter().flatten().collect();
-        }
-    }
-    if refits {
-        let first = locator.blueprint;
-        locator = fit::fit(job, &mut journal, "refit", &parts.train, None, settings.train.members)?;
-        (locator.blueprint.neighbours, locator.blueprint.calibration) =
-            (first.neighbours, first.calibration);
-    }
+    let (locator, validation_misses) = fit::fit_and_calibrate(job, &parts, &mut journal)?;
     let builds = journal.builds().to_vec();
     let timings = journal.finish()?;
 
     // Only from here on is the test split looked at.
     let (test, predict_s) = outputs::save(job, &folder, &locator, &parts, &identity.data.train)?;
-    let baseline = tuning::baseline(&parts, locator.features(), settings)?;
+    let baseline = fit::baseline(job, &parts, &locator, &mut journal)?;
     let summary = Summary {
         data: dataset.title(),
         simulated: dataset.description.simulated,
@@ -139,10 +108,7 @@ pub fn run(job: &Job, on_event: &mut dyn FnMut(Event)) -> Result<(RunFolder, Sum
         validation: metrics::summarise(&validation_misses),
         validation_error: metrics::ranking_error(&validation_misses),
         network_alone: outputs::network_alone(&locator, &parts),
-        knn: match locator.blueprint.neighbours {
-            Neighbours::Decide(rule) => Some(rule),
-            _ => baseline.as_ref().map(|(rule, _)| *rule),
-        },
+        knn: locator.estimator().neighbour_rule().or(baseline.as_ref().map(|(rule, _)| *rule)),
         baseline: baseline.map(|(_, figures)| figures).unwrap_or_default(),
         seed: settings.seed,
         device: backend::describe(job.device),

@@ -7,8 +7,9 @@ use anyhow::Result;
 use super::{Job, Parts};
 use crate::{
     backend::{self, Rows},
+    estimate::Answer,
     features::Examples,
-    locate::{Answer, Locator, Neighbours},
+    locate::Locator,
     metrics::{self, Metrics, Miss},
     run::{self, DataFacts, ModelFile, RunFolder, predictions, samples},
     survey::Survey,
@@ -16,13 +17,6 @@ use crate::{
 
 const CODES_KEPT: usize = 1000;
 const RECONSTRUCTIONS_KEPT: usize = 8;
-
-pub fn score(locator: &Locator, survey: &Survey) -> (Vec<Answer>, Vec<Option<Miss>>) {
-    let answers = locator.locate(&locator.features().vocabulary.scans_of(survey));
-    let misses =
-        metrics::misses(&answers, survey, &locator.features().atlas, &locator.blueprint.fallback);
-    (answers, misses)
-}
 
 pub fn describe_run(job: &Job, folder: &RunFolder) -> Result<()> {
     folder.write(run::CONFIG, job.settings.to_toml())?;
@@ -48,14 +42,14 @@ pub fn save(
         columns: dataset.description.read.columns.clone(),
     };
     ModelFile::save(folder, locator, facts)?;
-    if !locator.networks.is_empty() {
+    if locator.autoencoder().is_ok() {
         save_samples(job, folder, locator, parts.test.as_ref().unwrap_or(&parts.train))?;
     }
     let Some(test) = parts.test.as_ref().filter(|_| locator.check_can_locate().is_ok()) else {
         return Ok(Default::default());
     };
     let started = Instant::now();
-    let (answers, misses) = score(locator, test);
+    let (answers, misses) = locator.score(test)?;
     let seconds = started.elapsed().as_secs_f64();
     let format = predictions::Format::of(&locator.features().atlas);
     predictions::write(folder, format, test, &answers, &misses)?;
@@ -64,15 +58,14 @@ pub fn save(
 
 /// The test figures of the first network's head by itself, where the model is more than that.
 pub fn network_alone(locator: &Locator, parts: &Parts) -> Metrics {
-    let is_more = locator.networks.len() > 1 || locator.blueprint.neighbours != Neighbours::None;
-    let network = locator.networks.first().filter(|network| is_more && network.head.is_some());
-    let Some((network, test)) = network.zip(parts.test.as_ref()) else { return Metrics::new() };
-    let answers = locator.locate_with(network, &locator.features().vocabulary.scans_of(test));
-    metrics::summarise(
-        metrics::misses(&answers, test, &locator.features().atlas, &locator.blueprint.fallback)
-            .iter()
-            .flatten(),
-    )
+    let Some(test) = parts.test.as_ref().filter(|_| locator.check_can_locate().is_ok()) else {
+        return Metrics::new();
+    };
+    let features = locator.features();
+    let scans = features.vocabulary.scans_of(test);
+    let Some(spots) = locator.estimator().network_alone(&scans) else { return Metrics::new() };
+    let answers = Answer::all_uncalibrated(spots, &scans, features);
+    metrics::summarise(metrics::misses(&answers, test, features).iter().flatten())
 }
 
 fn save_samples(job: &Job, folder: &RunFolder, locator: &Locator, survey: &Survey) -> Result<()> {
@@ -80,15 +73,14 @@ fn save_samples(job: &Job, folder: &RunFolder, locator: &Locator, survey: &Surve
     let sample = survey.evenly_spaced(CODES_KEPT);
     samples::write_codes(folder, &sample.labels, &locator.codes(&vocabulary.scans_of(&sample))?)?;
 
-    let Ok(autoencoder) = locator.autoencoder_with_decoder() else { return Ok(()) };
+    let Ok(decoder) = locator.decoder() else { return Ok(()) };
     let _no_gradients = tch::no_grad_guard();
     let mut sample = survey.evenly_spaced(RECONSTRUCTIONS_KEPT);
     sample.labels.fill(Default::default());
     let examples = Examples::new(&sample, locator.features(), job.device);
     backend::seed_torch(job.settings.seed);
     let batch = examples.whole(&job.settings.corruption);
-    let rebuilt =
-        Rows::Dense(autoencoder.decode(&autoencoder.encode(&batch.corrupted, false).value));
+    let rebuilt = Rows::Dense(decoder.decode(&locator.autoencoder()?.code(&batch.corrupted)));
     let stages =
         [batch.clean, batch.corrupted, rebuilt].map(|rows| backend::to_rows(&rows.to_dense()));
     samples::write_reconstructions(folder, &vocabulary.access_points, &stages)

@@ -1,15 +1,14 @@
 //! Which scans are for fitting, validating and testing.
 
 use anyhow::{Result, bail, ensure};
-use indexmap::IndexMap;
 use rand::{SeedableRng, seq::SliceRandom};
 use rand_pcg::Pcg64;
 
 use crate::{
     backend::derive_seed,
     features::Vocabulary,
-    settings::{Data, Method, Protocol, Settings},
-    statistics::median_point,
+    method,
+    settings::{Data, Protocol, Settings},
     survey::{
         Dataset, MAX_ACCESS_POINTS, Spot, Survey, address_key, comparison, in_words, name_key,
         screen::screen,
@@ -205,7 +204,7 @@ fn check_shares_access_points(train: &Survey, test: &Survey) -> Result<()> {
 
 fn check_learnable(train: &Survey, settings: &Settings) -> Result<()> {
     match split::positions(train).len() {
-        0 if settings.method != Method::Network || !settings.has_decoder() => {
+        0 if !method::named_in(settings)?.learns_without_labels(settings) => {
             bail!(
                 "no scan has a label, and these settings have nothing else to learn; name the label columns, as in --column NAME=x"
             )
@@ -214,20 +213,5 @@ fn check_learnable(train: &Survey, settings: &Settings) -> Result<()> {
             "the training scans are all from one position or room, so there is nothing to tell apart; survey more"
         ),
         _ => Ok(()),
-    }
-}
-
-/// The median position on the commonest floor, which is how a scan with no signal is scored.
-pub fn fallback(train: &Survey) -> Spot {
-    let mut counts = IndexMap::new();
-    for rows in split::positions(train) {
-        let spot = &train.labels[rows[0]].spot;
-        let room = spot.room.as_ref().filter(|_| spot.xy.is_none());
-        counts.entry((&spot.building, &spot.floor, room)).or_insert((spot, 0)).1 += rows.len();
-    }
-    let commonest = counts.into_values().min_by_key(|&(_, scans)| std::cmp::Reverse(scans));
-    Spot {
-        xy: median_point(train.labels.iter().filter_map(|label| label.spot.xy)),
-        ..commonest.map(|(spot, _)| spot.clone()).unwrap_or_default()
     }
 }

@@ -1,21 +1,19 @@
 //! A fitted locator as ONNX, from raw dBm to position. `docs/export.md` describes the model.
 
-mod builder;
-mod network;
-mod proto;
-mod refinement;
-
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use prost::Message;
 
 use crate::{
+    estimate::{MEDIAN_ITERATIONS, Status},
     features::{Atlas, Features},
-    locate::{Locator, Neighbours, Status, decode::SOFTNESS, votes::MEDIAN_ITERATIONS},
-    settings::HeadKind,
+    locate::Locator,
+    method::{OnnxInput, OnnxVotes},
+    onnx::{
+        Builder, Value,
+        proto::{Entry, Model, OperatorSet, Type},
+    },
     survey::{ColumnIdentity, Name, Spot},
 };
-use builder::{Builder, Value};
-use proto::{Entry, Model, OperatorSet, Type};
 
 /// The first with LayerNormalization.
 const OPERATOR_SET: i64 = 17;
@@ -23,9 +21,9 @@ const IR_VERSION: i64 = 8;
 const PER_SCAN: &[Option<i64>] = &[None];
 
 pub fn to_onnx(locator: &Locator, title: &str, network_only: bool) -> Result<Vec<u8>> {
-    check_exportable(locator, network_only)?;
-    let (graph, Features { vocabulary, encoding, atlas, places, .. }) =
-        (&Builder::default(), locator.features());
+    locator.check_can_locate()?;
+    let graph = &Builder::default();
+    let Features { vocabulary, encoding, atlas, .. } = locator.features();
     let levels = graph.input("rssi_dbm", Type::Float, &[None, Some(vocabulary.len() as i64)]);
     let (weakest, strongest) = if matches!(vocabulary.columns, ColumnIdentity::Pixels { .. }) {
         (0.0, 255.0)
@@ -36,39 +34,23 @@ pub fn to_onnx(locator: &Locator, title: &str, network_only: bool) -> Result<Vec
     let is_heard = levels
         .and("Greater", levels.number(weakest))
         .and("And", levels.and("LessOrEqual", levels.number(strongest)));
-    let heights_with = |gain_db: f32| {
+    let with_gain = |gain_db: f32| {
         (levels - (encoding.floor - f64::from(gain_db)))
             .only_where(is_heard, levels.number(0.0))
             .apply("Relu")
     };
-    let heights = heights_with(0.0);
-    let has_signal = heights.sum().and("Greater", levels.number(0.0));
+    let db_above_floor = with_gain(0.0);
+    let has_signal = db_above_floor.sum().and("Greater", levels.number(0.0));
 
-    let input = network::input(network::values(heights, encoding), encoding, vocabulary.len());
-    let outputs = locator
-        .networks
-        .iter()
-        .map(|member| network::outputs(input, member))
-        .reduce(|sum, more| sum + more);
-    let logits =
-        outputs.expect("an exportable model has a network") / locator.networks.len() as f64;
-    let probabilities = logits.apply("Softmax").cast(Type::Double);
-    let head_votes = probabilities
-        .zero_rows(atlas.spots.len())
-        .add_at(graph.indices(places.positions.iter().copied()), probabilities);
-    let (mut votes, mut novelty) = (head_votes, None);
-    if let (Neighbours::Refine(count), false) = (locator.blueprint.neighbours, network_only) {
-        let others =
-            locator.blueprint.calibration.gains_db.iter().map(|&gain_db| heights_with(gain_db));
-        let all_heights: Vec<Value> = [heights].into_iter().chain(others).collect();
-        let [positions, weights, nearest] =
-            refinement::votes(&all_heights, probabilities, locator, count);
-        (votes, novelty) = (votes.add_at(positions, weights), Some(nearest));
-    }
+    let calibration = locator.calibration();
+    let with_other_gains = calibration.gains_db.iter().map(|&gain_db| with_gain(gain_db));
+    let at_each_gain = [db_above_floor].into_iter().chain(with_other_gains).collect();
+    let OnnxVotes { floor_votes, all_votes: votes, softness_m, novelty, is_whole } =
+        locator.estimator().to_onnx(&OnnxInput { at_each_gain, network_only })?;
 
     let storey_of = graph.indices(atlas.storey_of.iter().copied());
     let storey =
-        votes.zero_rows(atlas.storeys.len()).add_at(storey_of, head_votes).largest_column();
+        votes.zero_rows(atlas.storeys.len()).add_at(storey_of, floor_votes).largest_column();
     let votes = votes * storey_of.and("Equal", storey).cast(Type::Double);
     let example = votes
         .zero_rows(atlas.spots.len())
@@ -76,9 +58,6 @@ pub fn to_onnx(locator: &Locator, title: &str, network_only: bool) -> Result<Vec
         .largest_column();
     output_labels(atlas, example.only_where(has_signal, example.number(atlas.spots.len() as f64)));
 
-    // The calibration is the whole model's, so a part of it goes without.
-    let is_whole = novelty.is_some() || locator.blueprint.neighbours == Neighbours::None;
-    let calibration = &locator.blueprint.calibration;
     if atlas.kinds.coordinates {
         let output = |name, value: Value| {
             graph.output(
@@ -87,7 +66,7 @@ pub fn to_onnx(locator: &Locator, title: &str, network_only: bool) -> Result<Vec
                 PER_SCAN,
             )
         };
-        let (centre, distances) = geometric_median(atlas, votes, SOFTNESS * places.scale_m);
+        let (centre, distances) = geometric_median(atlas, votes, softness_m);
         for (axis, name) in ["x", "y"].into_iter().enumerate() {
             output(
                 name,
@@ -95,11 +74,11 @@ pub fn to_onnx(locator: &Locator, title: &str, network_only: bool) -> Result<Vec
             );
         }
         if let Some(radius) = calibration.radius.filter(|_| is_whole) {
-            output("radius_90", ((head_votes * distances).sum() + radius.base_m) * radius.factor);
+            output("radius_90", ((floor_votes * distances).sum() + radius.base_m) * radius.factor);
         }
     }
     let is_unfamiliar = novelty
-        .zip(calibration.most_novelty)
+        .zip(calibration.max_novelty)
         .map(|(novelty, most)| novelty.and("Greater", novelty.number(most)));
     let status = is_unfamiliar
         .map_or(storey.number(0.0), |flag| flag.cast(Type::Int64))
@@ -122,21 +101,6 @@ pub fn to_onnx(locator: &Locator, title: &str, network_only: bool) -> Result<Vec
         metadata_props: metadata.map(|(key, value)| Entry { key: key.into(), value }).into(),
     };
     Ok(model.encode_to_vec())
-}
-
-fn check_exportable(locator: &Locator, network_only: bool) -> Result<()> {
-    locator.check_can_locate()?;
-    locator.autoencoder()?;
-    ensure!(
-        network_only || !matches!(locator.blueprint.neighbours, Neighbours::Decide(_)),
-        "the nearest-neighbour search among codes cannot be exported; --network-only exports the network with its own head"
-    );
-    let kind = locator.networks[0].head.as_ref().map(|head| head.kind);
-    ensure!(
-        matches!(kind, Some(HeadKind::Places | HeadKind::Floors)),
-        "the decoding of a multi-label or regression head cannot be exported; train with head.kind=places"
-    );
-    Ok(())
 }
 
 /// `example` is `[scans, 1]`: a position with the right labels, or one past the last for none.

@@ -39,6 +39,18 @@ impl Atlas {
         .into()
     }
 
+    /// From floors and points, which must be in order.
+    #[cfg(test)]
+    pub fn of_points(points: &[(&str, [f64; 2])]) -> Self {
+        let spot = |&(floor, xy): &(&str, [f64; 2])| Spot {
+            xy: Some(xy),
+            floor: Some(floor.into()),
+            ..Spot::default()
+        };
+        let frame = Frame { origin: [0.0; 2], metres_per_unit: [1.0; 2], metre: None };
+        Stored { frame, positions: points.iter().map(spot).collect() }.into()
+    }
+
     pub fn position_of(&self, spot: &Spot) -> Option<usize> {
         self.spots.binary_search_by(|known| known.cmp_position(spot)).ok()
     }
@@ -61,7 +73,8 @@ impl Atlas {
 
 impl From<Stored> for Atlas {
     fn from(Stored { frame, positions: spots }: Stored) -> Self {
-        let (mut storeys, mut storey_of) = (Vec::new(), Vec::new());
+        let mut storeys = Vec::new();
+        let mut storey_of = Vec::new();
         for storey in spots.chunk_by(|a, b| a.cmp_storey(b).is_eq()) {
             let start = storey_of.len();
             storey_of.resize(start + storey.len(), storeys.len());

@@ -4,21 +4,57 @@ use tch::Tensor;
 
 use crate::backend::SparseRows;
 
-/// `pairs` has the heights of each scan and then of its partner, side by side in one row. `share`
+/// `pairs` is `[batch, 2·slots]`: a scan's decibels above the floor, and then its partner's. `share`
 /// is `[batch, 1]`: how far to go towards the partner.
 ///
-/// What both heard is interpolated in decibels. What one heard is kept whole or not at all, since a
-/// receiver at the edge of its range hears a weak signal or none, never a fraction of one.
+/// An access point that both heard gets `(1 − share)·own + share·partner`. One that only one heard
+/// is kept whole or not at all, with probability `1 − share` or `share`: a receiver at the edge of
+/// its range hears a weak signal or none, never a fraction of one.
+///
+/// The masks are floats of 0 and 1, made with `sign` and `relu`, so that they multiply with no cast.
 pub fn blend(pairs: &SparseRows, share: &Tensor) -> SparseRows {
-    let halves = |values: &Tensor| values.chunk(2, 1);
-    let others = pairs.to_dense().gather(1, &pairs.columns, false) - &pairs.values;
-    let (heights, both_heard) =
-        (halves(&pairs.values), halves(&others.minimum(&pairs.values).sign_().relu_()));
-    // Own readings stay with probability 1 − share, and the partner's come with probability share.
-    let draws = heights[0].rand_like();
-    let own_stays = (&draws - share).sign_().maximum(&both_heard[0]);
-    let theirs_comes = ((share - draws).sign_() - &both_heard[1]).relu_();
+    // For each slot, what the other scan of the pair heard of that access point.
+    let counterparts = pairs.to_dense().gather(1, &pairs.columns, false) - &pairs.values;
+    let [own, partner] = halves(&pairs.values);
+    let [own_counterparts, _] = halves(&counterparts);
+    let [own_is_shared, partner_is_shared] =
+        halves(&counterparts.minimum(&pairs.values).sign_().relu_());
 
-    let own = heights[0].lerp_tensor(&halves(&others)[0], &(&both_heard[0] * share)) * own_stays;
-    pairs.with_values(Tensor::cat(&[own, &heights[1] * theirs_comes], 1))
+    let uniform = own.rand_like();
+    let keeps_own = (&uniform - share).sign_().maximum(&own_is_shared);
+    let takes_partner = ((share - uniform).sign_() - &partner_is_shared).relu_();
+    let blended = own.lerp_tensor(&own_counterparts, &(&own_is_shared * share)) * keeps_own;
+    pairs.with_values(Tensor::cat(&[blended, partner * takes_partner], 1))
+}
+
+fn halves(values: &Tensor) -> [Tensor; 2] {
+    let slots = values.size()[1] / 2;
+    [values.narrow(1, 0, slots), values.narrow(1, slots, slots)]
+}
+
+#[cfg(test)]
+mod tests {
+    use tch::Kind;
+
+    use super::*;
+    use crate::backend::to_vec;
+
+    #[test]
+    fn shared_readings_are_interpolated_and_the_others_are_kept_whole_or_dropped() {
+        const BATCH: i64 = 20_000;
+        // The scan hears 0 and 1, and its partner 1 and 2.
+        let pairs = SparseRows {
+            columns: Tensor::from_slice(&[0_i64, 1, 1, 2]).repeat([BATCH, 1]),
+            values: Tensor::from_slice(&[10.0_f32, 20.0, 40.0, 30.0]).repeat([BATCH, 1]),
+            width: 3,
+        };
+        let blended = blend(&pairs, &Tensor::from(0.25_f32).repeat([BATCH, 1])).to_dense();
+        for row in to_vec(&blended).chunks(3) {
+            assert!(
+                [0.0, 10.0].contains(&row[0]) && row[1] == 25.0 && [0.0, 30.0].contains(&row[2])
+            );
+        }
+        let heard = to_vec(&blended.sign().mean_dim(0, false, Kind::Float));
+        assert!((heard[0] - 0.75).abs() < 0.02 && (heard[2] - 0.25).abs() < 0.02, "{heard:?}");
+    }
 }

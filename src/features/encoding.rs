@@ -6,10 +6,11 @@
 use serde::{Deserialize, Serialize};
 use tch::{Kind, Tensor};
 
+use super::{InputValues, KnownScans};
 use crate::{
     backend::{self, Rows, SparseRows, ops},
     settings::{Input, Representation, Standardise},
-    survey::{ColumnIdentity, Scans},
+    survey::ColumnIdentity,
 };
 
 pub const EXPONENTIAL_DB: f64 = 24.0;
@@ -31,7 +32,7 @@ pub struct Encoding {
 }
 
 impl Encoding {
-    pub fn fit(input: Input, scans: &Scans, inputs: usize, columns: ColumnIdentity) -> Self {
+    pub fn fit(input: Input, scans: &KnownScans, inputs: usize, columns: ColumnIdentity) -> Self {
         let mut levels = scans.flat().levels.to_vec();
         let faint_rank = (FAINT_SHARE * levels.len() as f64) as usize;
         let (weaker, &mut faint, _) = levels.select_nth_unstable_by(faint_rank, f32::total_cmp);
@@ -54,6 +55,11 @@ impl Encoding {
         encoding
     }
 
+    /// The same floor and span, with another representation and a scale of 1.
+    pub fn unscaled(self, representation: Representation, exponent: f64) -> Self {
+        Self { input: Input { representation, exponent, scale: 1.0, ..self.input }, ..self }
+    }
+
     /// The value of an access point that is not heard.
     pub fn silence(&self) -> f64 {
         match self.input.representation {
@@ -62,25 +68,27 @@ impl Encoding {
         }
     }
 
-    /// Input values from heights above the floor, less [`Self::silence`], which keeps them sparse.
-    pub fn values(&self, heights: &SparseRows) -> SparseRows {
-        heights.with_values(self.represent(&heights.values))
+    /// Input values from decibels above the floor, less [`Self::silence`], which keeps them sparse.
+    pub fn values(&self, db_above_floor: &SparseRows) -> SparseRows {
+        db_above_floor.with_values(self.represent(&db_above_floor.values))
     }
 
     /// The same scans with [`Self::values`] in place of levels.
-    pub fn values_of(&self, scans: &Scans) -> Scans {
-        let heights = (Tensor::from_slice(scans.flat().levels) - self.floor).relu_();
-        scans.with_levels(backend::to_vec(&self.represent(&heights)))
+    pub fn values_of(&self, scans: &KnownScans) -> InputValues {
+        let db_above_floor = (Tensor::from_slice(scans.flat().levels) - self.floor).relu_();
+        scans.converted(backend::to_vec(&self.represent(&db_above_floor)))
     }
 
-    fn represent(&self, heights: &Tensor) -> Tensor {
+    fn represent(&self, db_above_floor: &Tensor) -> Tensor {
         let Input { scale, exponent, .. } = self.input;
         match self.input.representation {
-            Representation::Positive => heights * scale,
-            Representation::Normalised => heights * (scale / self.span),
-            Representation::Exponential => (heights / EXPONENTIAL_DB).expm1() * self.silence(),
+            Representation::Positive => db_above_floor * scale,
+            Representation::Normalised => db_above_floor * (scale / self.span),
+            Representation::Exponential => {
+                (db_above_floor / EXPONENTIAL_DB).expm1() * self.silence()
+            }
             Representation::Powed => {
-                ops::power(heights, exponent) * (scale / self.span.powf(exponent))
+                ops::power(db_above_floor, exponent) * (scale / self.span.powf(exponent))
             }
         }
     }

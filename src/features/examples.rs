@@ -3,22 +3,22 @@
 use tch::{Device, Kind, Tensor};
 
 use super::{
-    Features, ScanTable,
+    Features, KnownScans, ScanTable,
     blend::blend,
-    corruption::{STRAYS_A_SCAN, SiblingDice, add_strays, corrupt_heights, corrupt_rows},
+    corruption::{GroupRandom, STRAYS_PER_SCAN, add_strays, corrupt_levels, corrupt_rows},
     encoding::Encoding,
     targets::Targets,
 };
 use crate::{
     backend::{self, Rows, SparseRows},
     settings::Corruption,
-    survey::{Scans, Survey, split},
+    survey::{Survey, split},
 };
 
 pub struct Examples {
     scans: ScanTable,
     encoding: Encoding,
-    dice: SiblingDice,
+    group_random: GroupRandom,
     targets: Targets,
     target_of_row: Tensor,
     /// The survey's row for each example: in order of position, with the unlabelled ones last.
@@ -36,7 +36,7 @@ pub struct Batch {
 
 impl Examples {
     pub fn new(survey: &Survey, features: &Features, device: Device) -> Self {
-        let Features { vocabulary, encoding, siblings, atlas, places } = features;
+        let Features { vocabulary, encoding, siblings, atlas, places, .. } = features;
         let positions = split::positions(survey);
         let mut target_of_row = vec![positions.len() as i64; survey.len()];
         (0..)
@@ -54,7 +54,7 @@ impl Examples {
                 device,
             ),
             encoding: *encoding,
-            dice: SiblingDice::new(siblings, device),
+            group_random: GroupRandom::new(siblings, device),
             targets: Targets::new(&spots, atlas, places, device),
             target_of_row: Tensor::from_slice(&target_of_row).to(device),
             order,
@@ -77,27 +77,30 @@ impl Examples {
 
     /// `pairs` is `[batch, 2]`: rows and their partners. `blended` is the share of rows to blend.
     pub fn batch(&self, pairs: &Tensor, blended: f64, corruption: &Corruption) -> Batch {
-        let (rows, batch) = (pairs.select(1, 0), pairs.size()[0]);
+        let rows = pairs.select(1, 0);
+        let batch = pairs.size()[0];
         let targets = backend::look_up(&self.target_of_row, pairs);
-        let (heights, target) = if blended > 0.0 {
-            // One draw says both whether to blend and how far, which is at most half way.
+        let (db_above_floor, target) = if blended > 0.0 {
+            // With u uniform, share = max(u + blended − 1, 0) / (2·blended). That is 0 for a scan that
+            // is not blended, and otherwise uniform up to a half.
             let share = ((Tensor::rand([batch, 1], (Kind::Float, self.device()))
                 + (blended - 1.0))
                 * (0.5 / blended))
                 .relu_();
-            let both = self.scans.heights(&pairs.reshape([-1])).reshaped(batch);
+            let both = self.scans.db_above_floor(&pairs.reshape([-1])).reshaped(batch);
             (
                 blend(&both, &share),
                 self.targets.at(&targets.select(1, 0), Some((&targets.select(1, 1), &share))),
             )
         } else {
-            (self.scans.heights(&rows), self.targets.at(&targets.select(1, 0), None))
+            (self.scans.db_above_floor(&rows), self.targets.at(&targets.select(1, 0), None))
         };
 
-        let clean = self.encoding.values(&heights);
-        let corrupted = self
-            .in_other_hands(&rows, &heights, corruption)
-            .map_or_else(|| clean.shallow_clone(), |heights| self.encoding.values(&heights));
+        let clean = self.encoding.values(&db_above_floor);
+        let corrupted = self.corrupt(&rows, &db_above_floor, corruption).map_or_else(
+            || clean.shallow_clone(),
+            |db_above_floor| self.encoding.values(&db_above_floor),
+        );
         Batch {
             clean: self.encoding.input(clean),
             corrupted: corrupt_rows(self.encoding.input(corrupted), corruption),
@@ -106,40 +109,43 @@ impl Examples {
     }
 
     /// Every example as another phone on another day might have heard it, as levels.
-    pub fn corrupted_levels(&self, corruption: &Corruption) -> Scans {
-        let (rows, floor) = (self.scans.rows(), self.encoding.floor as f32);
-        let clean = self.scans.heights(&rows);
-        let heights = self.in_other_hands(&rows, &clean, corruption).unwrap_or(clean);
-        let scans =
-            backend::to_rows(&heights.columns).into_iter().zip(backend::to_rows(&heights.values));
-        let heard = |(inputs, heights): (Vec<f32>, Vec<f32>)| {
+    pub fn corrupted_levels(&self, corruption: &Corruption) -> KnownScans {
+        let rows = self.scans.rows();
+        let floor = self.encoding.floor as f32;
+        let clean = self.scans.db_above_floor(&rows);
+        let db_above_floor = self.corrupt(&rows, &clean, corruption).unwrap_or(clean);
+        let scans = backend::to_rows(&db_above_floor.columns)
+            .into_iter()
+            .zip(backend::to_rows(&db_above_floor.values));
+        let heard = |(inputs, db_above_floor): (Vec<f32>, Vec<f32>)| {
             inputs
                 .into_iter()
-                .zip(heights)
-                .filter(|&(_, height)| height > 0.0)
-                .map(|(input, height)| (input as u32, floor + height))
+                .zip(db_above_floor)
+                .filter(|&(_, db)| db > 0.0)
+                .map(|(input, db)| (input as u32, floor + db))
         };
         scans.map(heard).collect()
     }
 
     /// None if `corruption` leaves levels alone.
-    fn in_other_hands(
+    fn corrupt(
         &self,
         rows: &Tensor,
-        heights: &SparseRows,
+        db_above_floor: &SparseRows,
         corruption: &Corruption,
     ) -> Option<SparseRows> {
         let changes_levels =
             Corruption { mask: 0.0, gaussian: 0.0, ..*corruption } != Corruption::default();
-        let corrupted = changes_levels.then(|| corrupt_heights(heights, corruption, &self.dice))?;
+        let corrupted = changes_levels
+            .then(|| corrupt_levels(db_above_floor, corruption, &self.group_random))?;
         Some(match corruption.strays > 0.0 {
             true => add_strays(
-                heights,
+                db_above_floor,
                 &corrupted,
-                &self.scans.random_heights(rows, STRAYS_A_SCAN),
+                &self.scans.random_levels(rows, STRAYS_PER_SCAN),
                 corruption.strays,
             ),
-            false => heights.with_values(corrupted),
+            false => db_above_floor.with_values(corrupted),
         })
     }
 }

@@ -3,33 +3,41 @@
 mod atlas;
 mod blend;
 mod corruption;
-mod draws;
 mod encoding;
+mod epochs;
 mod examples;
 mod places;
 mod scan_table;
 mod siblings;
+mod tables;
 mod targets;
 mod vocabulary;
 
+use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
+use tch::Device;
 
 pub use atlas::Atlas;
 pub use corruption::corrupt_rows;
-pub use draws::Draws;
 pub use encoding::{EXPONENTIAL_DB, Encoding};
+pub use epochs::Epochs;
 pub use examples::{Batch, Examples};
 pub use places::{Places, Slots};
-pub use scan_table::ScanTable;
+use scan_table::ScanTable;
 pub use siblings::{POOLING, Siblings};
+pub use tables::{Codes, InputValues, KnownScans, kind};
 pub use vocabulary::{Matcher, Vocabulary};
 
 use crate::{
+    backend::SparseRows,
     settings::Settings,
-    survey::{Frame, Survey, metre_by_fading},
+    statistics::median_point,
+    survey::{Frame, Scan, Spot, Survey, metre_by_fading, split},
 };
 
-/// All that is worked out from a training survey before any network sees it.
+const SCANS_PER_BATCH: usize = 256;
+
+/// All that is worked out from a training survey before any method sees it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Features {
     pub vocabulary: Vocabulary,
@@ -37,6 +45,8 @@ pub struct Features {
     pub siblings: Siblings,
     pub atlas: Atlas,
     pub places: Places,
+    /// Where a scan with no signal is scored: the median position, on the commonest floor.
+    pub fallback: Spot,
 }
 
 impl Features {
@@ -45,15 +55,49 @@ impl Features {
         if !settings.model.channels.is_empty() {
             vocabulary = vocabulary.with_related_together(survey);
         }
-        let (scans, atlas) = (vocabulary.scans_of(survey), Atlas::of(survey, frame));
+        let scans = vocabulary.scans_of(survey);
+        let atlas = Atlas::of(survey, frame);
         let encoding = Encoding::fit(settings.input, &scans, vocabulary.len(), survey.columns);
         let siblings = Siblings::find(&scans, vocabulary.len(), encoding.floor);
-        Self {
-            places: Places::of(&atlas, metre_by_fading(survey, frame), &settings.head),
-            vocabulary,
-            encoding,
-            siblings,
-            atlas,
+        let places = Places::of(&atlas, metre_by_fading(survey, frame), &settings.head);
+        Self { vocabulary, encoding, siblings, atlas, places, fallback: fallback(survey) }
+    }
+
+    /// Whether the scan has a known access point above the level that stands for not heard.
+    pub fn has_signal(&self, scan: Scan) -> bool {
+        scan.levels.iter().any(|&level| f64::from(level) > self.encoding.floor)
+    }
+
+    /// Calls `apply` on each batch of the scans and its [`Encoding::values`], with no gradients, and
+    /// joins the results.
+    pub fn in_batches<T>(
+        &self,
+        scans: &KnownScans,
+        device: Device,
+        apply: impl Fn(&KnownScans, SparseRows) -> Vec<T>,
+    ) -> Vec<T> {
+        let _no_gradients = tch::no_grad_guard();
+        let mut results = Vec::with_capacity(scans.len());
+        for rows in Vec::from_iter(0..scans.len()).chunks(SCANS_PER_BATCH) {
+            let batch = scans.select(rows);
+            let table = ScanTable::new(&batch, self.vocabulary.len(), self.encoding.floor, device);
+            results
+                .extend(apply(&batch, self.encoding.values(&table.db_above_floor(&table.rows()))));
         }
+        results
+    }
+}
+
+fn fallback(train: &Survey) -> Spot {
+    let mut counts = IndexMap::new();
+    for rows in split::positions(train) {
+        let spot = &train.labels[rows[0]].spot;
+        let room = spot.room.as_ref().filter(|_| spot.xy.is_none());
+        counts.entry((&spot.building, &spot.floor, room)).or_insert((spot, 0)).1 += rows.len();
+    }
+    let commonest = counts.into_values().min_by_key(|&(_, scans)| std::cmp::Reverse(scans));
+    Spot {
+        xy: median_point(train.labels.iter().filter_map(|label| label.spot.xy)),
+        ..commonest.map(|(spot, _)| spot.clone()).unwrap_or_default()
     }
 }

@@ -119,11 +119,13 @@ impl Places {
                 seen.len() - 1
             })
         }
-        let (mut buildings, mut floors, mut of_place) = (Vec::new(), Vec::new(), Vec::new());
+        let mut buildings = Vec::new();
+        let mut floors = Vec::new();
+        let mut of_place = Vec::new();
         for (storey, positions) in atlas.storeys.iter().enumerate() {
             let spot = &atlas.spots[positions.start];
-            let (building, floor) =
-                (number(&mut buildings, &spot.building), number(&mut floors, &spot.floor));
+            let building = number(&mut buildings, &spot.building);
+            let floor = number(&mut floors, &spot.floor);
             of_place.extend(
                 (0..self.on_storey(atlas, storey).len()).map(|slot| [building, floor, slot]),
             );

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::survey::{Scan, Scans};
+use super::{InputValues, KnownScans};
+use crate::survey::Scan;
 
 const SIBLING_CORRELATION: f64 = 0.9;
 /// How far a sibling's value moves towards its group's.
@@ -17,14 +18,14 @@ pub struct Siblings {
 
 /// Correlations between inputs, a row at a time, since the whole table could be vast.
 pub struct Correlations<'a> {
-    scans: &'a Scans,
+    scans: &'a InputValues,
     columns: Vec<Vec<(u32, f32)>>,
     means: Vec<f64>,
     deviations: Vec<f64>,
 }
 
 impl<'a> Correlations<'a> {
-    pub fn of(scans: &'a Scans, width: usize) -> Self {
+    pub fn of(scans: &'a InputValues, width: usize) -> Self {
         let columns = scans.columns(width);
         let moment = |column: &[(u32, f32)], power| {
             column.iter().map(|entry| f64::from(entry.1).powi(power)).sum::<f64>()
@@ -55,11 +56,11 @@ impl<'a> Correlations<'a> {
 }
 
 impl Siblings {
-    pub fn find(scans: &Scans, width: usize, floor: f64) -> Self {
+    pub fn find(scans: &KnownScans, width: usize, floor: f64) -> Self {
         // Squared, so that strong readings decide and not the flicker of weak ones.
         let strengths =
             scans.flat().levels.iter().map(|level| (level - floor as f32).max(0.0).powi(2));
-        let strengths = scans.with_levels(strengths.collect());
+        let strengths = scans.converted(strengths.collect());
         let correlations = Correlations::of(&strengths, width);
         let mut leaders: Vec<usize> = (0..width).collect();
         leaders.sort_by(|&a, &b| correlations.deviations[b].total_cmp(&correlations.deviations[a]));
@@ -79,7 +80,7 @@ impl Siblings {
 
     /// Moves each value part of the way to the mean of the siblings that were heard, which evens out
     /// noise and fills in a missed one.
-    pub fn pooled(&self, values: &Scans) -> Scans {
+    pub fn pooled(&self, values: &InputValues) -> InputValues {
         let mut members = vec![Vec::new(); self.group_of.len()];
         (0..).zip(&self.group_of).for_each(|(input, &group)| members[group as usize].push(input));
         let pool = |scan: Scan| {
@@ -104,5 +105,30 @@ impl Siblings {
             pooled
         };
         values.iter().map(pool).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn access_points_that_rise_and_fall_together_are_siblings() {
+        let scan = |step: u8| {
+            let rising = -90.0 + 2.0 * f32::from(step);
+            [(0, rising), (1, -40.0 - 2.0 * f32::from(step)), (2, rising - 3.0)]
+        };
+        let siblings = Siblings::find(&(0..20).map(scan).collect(), 3, -100.0);
+        assert_eq!(siblings.group_of, [0, 1, 0]);
+    }
+
+    #[test]
+    fn pooling_moves_half_way_to_the_mean_of_the_siblings_heard() {
+        let siblings = Siblings { group_of: vec![0, 0, 0, 3, 4] };
+        let pooled = siblings.pooled(&[[(0, 2.0), (1, 6.0), (3, 5.0)]].into_iter().collect());
+        assert_eq!(
+            Vec::from_iter(pooled.get(0).readings()),
+            [(0, 3.0), (1, 5.0), (2, 2.0), (3, 5.0)]
+        );
     }
 }

@@ -1,13 +1,14 @@
 //! Soft targets: a scan's label is spread over the places around it, so that the head learns that
-//! near misses are nearly right.
+//! near misses are nearly right. A place at distance `d` on the same floor gets a weight in
+//! proportion to `exp(−d / spread)`.
 
 use tch::{Device, Kind, Tensor};
 
 use super::{Atlas, Places};
 use crate::{backend::SparseRows, survey::Spot};
 
-const PLACES_A_TARGET: usize = 48;
-const LEAST_WEIGHT: f64 = 1e-4;
+const PLACES_PER_TARGET: usize = 48;
+const MIN_WEIGHT: f64 = 1e-4;
 /// Where a target's spare slots lie: too far off to get any weight.
 const NOWHERE_M: f32 = 1e12;
 
@@ -27,7 +28,7 @@ pub struct Targets {
 
 impl Targets {
     pub fn new(spots: &[&Spot], atlas: &Atlas, places: &Places, device: Device) -> Self {
-        let wanted = if places.spread_m > 0.0 { PLACES_A_TARGET } else { 1 };
+        let wanted = if places.spread_m > 0.0 { PLACES_PER_TARGET } else { 1 };
         let near: Vec<Vec<usize>> =
             spots.iter().map(|spot| places.near(atlas, spot, wanted)).chain([Vec::new()]).collect();
         let points: Vec<[f64; 2]> = spots
@@ -35,10 +36,11 @@ impl Targets {
             .map(|spot| spot.xy.map_or([0.0; 2], |xy| atlas.frame.to_local(xy)))
             .chain([[0.0; 2]])
             .collect();
-        let (rows, slots) =
-            (near.len() as i64, near.iter().map(Vec::len).max().unwrap_or(0).max(1));
+        let rows = near.len() as i64;
+        let slots = near.iter().map(Vec::len).max().unwrap_or(0).max(1);
 
-        let (mut columns, mut offsets) = (Vec::new(), Vec::new());
+        let mut columns = Vec::new();
+        let mut offsets = Vec::new();
         for (near, point) in near.iter().zip(&points) {
             columns.extend((0..slots).map(|slot| near.get(slot).map_or(0, |&place| place as i64)));
             for (axis, own) in point.iter().enumerate() {
@@ -73,8 +75,51 @@ impl Targets {
             }
             let distances = offsets.select(1, 0).hypot(&offsets.select(1, 1));
             let shares = (distances / -self.spread_m).softmax(1, Kind::Float);
-            values = shares.threshold(LEAST_WEIGHT, 0.0) * values;
+            values = shares.threshold(MIN_WEIGHT, 0.0) * values;
         }
         SparseRows { columns: of(&self.places), values, width: self.width }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::backend::to_vec;
+
+    /// Three places on one floor, at 0, 2 and 6, and one on another.
+    fn targets(spread_m: f64) -> Targets {
+        let atlas = Atlas::of_points(&[
+            ("0", [0.0, 0.0]),
+            ("0", [2.0, 0.0]),
+            ("0", [6.0, 0.0]),
+            ("1", [0.0, 0.0]),
+        ]);
+        let places = Places {
+            positions: vec![0, 1, 2, 3],
+            of_position: vec![0, 1, 2, 3],
+            scale_m: 1.0,
+            spread_m,
+        };
+        Targets::new(&Vec::from_iter(&atlas.spots), &atlas, &places, Device::Cpu)
+    }
+
+    #[track_caller]
+    fn assert_weights(found: SparseRows, distances: [f32; 3]) {
+        let odds = distances.map(|distance| (-distance / 2.0).exp());
+        let expected = odds.map(|value| value / odds.iter().sum::<f32>());
+        let found = to_vec(&found.to_dense());
+        assert!(found.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-6), "{found:?}");
+        assert_eq!(found[3], 0.0);
+    }
+
+    #[test]
+    fn weights_fall_with_distance_and_stay_on_the_floor() {
+        let row = |row: i64| Tensor::from_slice(&[row]);
+        assert_weights(targets(2.0).at(&row(0), None), [0.0, 2.0, 6.0]);
+        // A quarter of the way from 0 to 6.
+        let share = Tensor::from_slice(&[0.25_f32]).view([1, 1]);
+        assert_weights(targets(2.0).at(&row(0), Some((&row(2), &share))), [1.5, 0.5, 4.5]);
+        assert_eq!(to_vec(&targets(0.0).at(&row(1), None).to_dense()), [0.0, 1.0, 0.0, 0.0]);
+        assert_eq!(to_vec(&targets(2.0).at(&row(4), None).to_dense()), [0.0; 4], "unlabelled");
     }
 }

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::siblings::Correlations;
-use crate::survey::{ColumnIdentity, Scans, Survey, address_key};
+use super::{KnownScans, siblings::Correlations};
+use crate::survey::{ColumnIdentity, Scan, Survey, address_key};
 
 /// In the order of the network's inputs.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -39,9 +39,10 @@ impl Vocabulary {
             return self;
         }
         let scans = self.scans_of(survey);
-        let presence = scans.with_levels(vec![1.0; scans.flat().len()]);
+        let presence = scans.converted(vec![1.0; scans.flat().len()]);
         let correlations = Correlations::of(&presence, self.len());
-        let (mut left, mut access_points) = (Vec::from_iter(0..self.len()), Vec::new());
+        let mut left = Vec::from_iter(0..self.len());
+        let mut access_points = Vec::new();
         let mut likeness = vec![0.0_f64; self.len()];
         while let Some(best) =
             (0..left.len()).max_by(|&a, &b| likeness[left[a]].total_cmp(&likeness[left[b]]))
@@ -55,10 +56,6 @@ impl Vocabulary {
 
     pub fn len(&self) -> usize {
         self.access_points.len()
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.access_points.is_empty()
     }
 
     /// The inputs as a picture's height and width.
@@ -75,7 +72,7 @@ impl Vocabulary {
     }
 
     /// The survey's scans by input number, without the access points that are not known.
-    pub fn scans_of(&self, survey: &Survey) -> Scans {
+    pub fn scans_of(&self, survey: &Survey) -> KnownScans {
         self.matcher().scans_of(survey)
     }
 }
@@ -87,11 +84,15 @@ impl Matcher {
             .extend(new.iter().map(|name| self.input_by_key.get(&address_key(name)).copied()));
     }
 
-    pub fn scans_of(&mut self, survey: &Survey) -> Scans {
+    pub fn scans_of(&mut self, survey: &Survey) -> KnownScans {
         self.meet(survey);
-        survey
-            .scans
-            .filter_map(|access_point, level| Some((self.inputs[access_point as usize]?, level)))
+        let known =
+            |(access_point, level): (u32, f32)| Some((self.inputs[access_point as usize]?, level));
+        survey.scans.iter().map(Scan::readings).map(|readings| readings.filter_map(known)).collect()
+    }
+
+    pub fn input_of(&self, address: &str) -> Option<u32> {
+        self.input_by_key.get(&address_key(address)).copied()
     }
 
     /// How many of the access points met so far are known, and how many are not.

@@ -1,18 +1,12 @@
-//! The fitted locator: scans in, positions out.
+//! The fitted locator: scans in, calibrated answers out.
 
-mod answer;
 mod autoencode;
-mod confidence;
-pub mod decode;
+mod calibrate;
+mod calibration;
+mod fitted;
 mod locator;
-mod neighbours;
-pub mod reference;
-pub mod refine;
-pub mod votes;
 
-pub use answer::{Answer, Status};
-pub use confidence::{Calibration, Evidence, Radius};
-pub use locator::{Blueprint, Locator, Neighbours};
-pub use neighbours::{Index, Neighbour};
-pub use reference::{NeighbourRule, Reference, Space};
-pub use votes::{Ballot, Centre, Vote};
+pub use calibrate::calibrate;
+pub use calibration::{Calibration, Radius};
+pub use fitted::Fitted;
+pub use locator::Locator;

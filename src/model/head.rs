@@ -6,7 +6,6 @@ use tch::{Kind, Reduction, Tensor, nn};
 
 use super::{
     Architecture,
-    autoencoder::stack,
     layer::{Layer, Map, Style},
     loss::Term,
 };
@@ -57,7 +56,7 @@ impl Head {
             code_size,
             &[&head.hidden[..], &[outputs as i64]].concat(),
         );
-        let hidden = Style { bias: model.bias, layer_norm: false, activation: model.activation };
+        let hidden = Style::output(model, model.activation);
 
         let slot_numbers: Vec<i64> =
             slots.of_place.iter().flatten().map(|&slot| slot as i64).collect();
@@ -65,11 +64,11 @@ impl Head {
         let points: Vec<f32> = points.map(|value| (value / slots.extent_m) as f32).collect();
         Ok(Self {
             kind: head.kind,
-            layers: stack(
+            layers: Layer::stack(
                 path,
                 &maps,
                 hidden,
-                Style { activation: Activation::Linear, ..hidden },
+                Style::output(model, Activation::Linear),
                 rng,
             )?,
             slots,

@@ -7,10 +7,12 @@ use tch::{Tensor, nn};
 
 use crate::{
     backend::{Rows, ops},
-    settings::Activation,
+    settings::{Activation, Model},
 };
 
-const MAX_WEIGHTS_A_LAYER: i64 = 1 << 28;
+const MAX_WEIGHTS_PER_LAYER: i64 = 1 << 28;
+/// What the weights next to the input and the output are scaled by at the start.
+pub const SMALL_START: f64 = 0.1;
 
 /// Layers pass flat `[batch, features]` rows; a convolution unfolds them for itself.
 #[derive(Clone, Copy, Debug)]
@@ -48,6 +50,17 @@ pub struct Layer {
     pub activation: Activation,
 }
 
+impl Style {
+    pub fn hidden(model: &Model) -> Self {
+        Self { bias: model.bias, layer_norm: model.layer_norm, activation: model.activation }
+    }
+
+    /// With no norm.
+    pub fn output(model: &Model, activation: Activation) -> Self {
+        Self { bias: model.bias, layer_norm: false, activation }
+    }
+}
+
 impl Map {
     /// Convolutions one after another. A picture one row high is convolved in one dimension.
     pub fn convolutions(
@@ -59,7 +72,9 @@ impl Map {
     ) -> Vec<Self> {
         let is_flat = from[1] == 1;
         let both = |value, flat| [if is_flat { flat } else { value }, value];
-        let (kernel, stride, padding) = (both(kernel, 1), both(stride, 1), both(padding, 0));
+        let kernel = both(kernel, 1);
+        let stride = both(stride, 1);
+        let padding = both(padding, 0);
         let next = |&channels: &i64| {
             let side = |axis: usize| {
                 (from[axis + 1] + 2 * padding[axis] - kernel[axis]) / stride[axis] + 1
@@ -101,6 +116,22 @@ impl Layer {
         Self::build(path, map, false, None, style, rng)
     }
 
+    /// A layer for each map, numbered from 0 under `path`. The last has a style of its own.
+    pub fn stack(
+        path: &nn::Path,
+        maps: &[Map],
+        hidden: Style,
+        last: Style,
+        rng: &mut Pcg64,
+    ) -> Result<Vec<Self>> {
+        let mut layers = Vec::new();
+        for (index, &map) in maps.iter().enumerate() {
+            let style = if index + 1 == maps.len() { last } else { hidden };
+            layers.push(Self::new(path / index, map, style, rng)?);
+        }
+        Ok(layers)
+    }
+
     /// The layer that undoes this one's change of shape, with this one's weight if `tied`.
     pub fn mirror(
         &self,
@@ -133,20 +164,16 @@ impl Layer {
                 (vec![c.to[0], c.from[0], c.kernel[0], c.kernel[1]], [c.from[0], c.to[0]])
             }
         };
-        let (weights, end) = (shape.iter().product::<i64>(), usize::from(!transposed));
+        let weights = shape.iter().product::<i64>();
+        let end = usize::from(!transposed);
         ensure!(
-            weights <= MAX_WEIGHTS_A_LAYER,
-            "a layer of shape {shape:?} has over {MAX_WEIGHTS_A_LAYER} weights; choose narrower layers"
+            weights <= MAX_WEIGHTS_PER_LAYER,
+            "a layer of shape {shape:?} has over {MAX_WEIGHTS_PER_LAYER} weights; choose narrower layers"
         );
 
-        // PyTorch's default. Drawn on the host, so that every device starts from the same weights.
+        // PyTorch's default: ±1 / √(fan-in).
         let bound = ((units[end] as f32) / weights as f32).sqrt();
-        let mut uniform = |name, shape: &[i64]| {
-            let values: Vec<f32> = (0..shape.iter().product())
-                .map(|_: i64| rng.random_range(-bound..=bound))
-                .collect();
-            path.add(name, Tensor::from_slice(&values).view(shape).to(path.device()), true)
-        };
+        let mut uniform = |name, shape: &[i64]| uniform_weight(&path, name, shape, bound, rng);
         let features = [map.sides()[end]];
         Ok(Self {
             map,
@@ -180,7 +207,8 @@ impl Layer {
 
     /// The output before any norm and activation.
     pub fn affine(&self, rows: &Rows) -> Tensor {
-        let (weight, bias) = (&self.weight, self.bias.as_ref());
+        let weight = &self.weight;
+        let bias = self.bias.as_ref();
         let unfolded = |[channels, height, width]: [i64; 3]| {
             rows.to_dense().reshape([-1, channels, height, width])
         };
@@ -195,10 +223,6 @@ impl Layer {
                 .flatten(1, -1),
         }
     }
-
-    pub fn parameters(&self) -> impl Iterator<Item = &Tensor> {
-        [&self.weight].into_iter().chain(&self.bias).chain(self.norm.iter().flatten())
-    }
 }
 
 impl Convolution {
@@ -208,6 +232,20 @@ impl Convolution {
             (self.from[axis + 1] + 2 * self.padding[axis] - self.kernel[axis]) % self.stride[axis]
         })
     }
+}
+
+/// A trainable weight, uniform in ±`bound`. It is drawn on the host, so that every device starts
+/// from the same values.
+pub fn uniform_weight(
+    path: &nn::Path,
+    name: &str,
+    shape: &[i64],
+    bound: f32,
+    rng: &mut Pcg64,
+) -> Tensor {
+    let count: i64 = shape.iter().product();
+    let values: Vec<f32> = (0..count).map(|_| rng.random_range(-bound..=bound)).collect();
+    path.add(name, Tensor::from_slice(&values).view(shape).to(path.device()), true)
 }
 
 pub fn activate(activation: Activation, rows: Tensor) -> Tensor {

@@ -1,13 +1,17 @@
 //! Encoder, code, decoder and head on `nn::VarStore`, and their losses.
 
 mod autoencoder;
+mod decoder;
+mod encoder;
 mod head;
 mod layer;
 mod loss;
 mod network;
 
-pub use autoencoder::{Autoencoder, Code};
+pub use autoencoder::Autoencoder;
+pub use decoder::Decoder;
+pub use encoder::{Code, Encoder, encoder_named_in};
 pub use head::Head;
 pub use layer::{Layer, Map};
-pub use loss::{Task, Term, losses};
+pub use loss::{Objective, Task, Term};
 pub use network::{Architecture, Network};

@@ -6,9 +6,12 @@ use anyhow::{Context, Result, ensure};
 use rand::SeedableRng;
 use rand_pcg::Pcg64;
 use serde::{Deserialize, Serialize};
-use tch::{Device, Tensor, nn::VarStore};
+use tch::{
+    Device, Tensor,
+    nn::{self, VarStore},
+};
 
-use super::{Autoencoder, Head, Layer, Task};
+use super::{Autoencoder, Head};
 use crate::{
     features::{Atlas, Places},
     settings,
@@ -38,14 +41,15 @@ impl Network {
         seed: u64,
         device: Device,
     ) -> Result<Self> {
-        let (store, rng) = (VarStore::new(device), &mut Pcg64::seed_from_u64(seed));
+        let store = VarStore::new(device);
+        let rng = &mut Pcg64::seed_from_u64(seed);
         let Architecture { model, input_shape, has_decoder, .. } = architecture;
         let autoencoder = Autoencoder::new(&store.root(), model, *input_shape, *has_decoder, rng)?;
         let head = || {
             Head::new(
                 &(store.root() / "head"),
                 architecture,
-                autoencoder.code_size(),
+                autoencoder.encoder.code_size(),
                 atlas,
                 places,
                 rng,
@@ -55,8 +59,9 @@ impl Network {
         Ok(Self { store, autoencoder, head })
     }
 
-    pub fn device(&self) -> Device {
-        self.store.device()
+    /// Whatever is put here is trained, saved in checkpoints and restored like the layers' weights.
+    pub fn root(&self) -> nn::Path<'_> {
+        self.store.root()
     }
 
     /// The live weights, by name.
@@ -77,29 +82,5 @@ impl Network {
             tch::no_grad(|| weight.f_copy_(stored))?;
         }
         Ok(())
-    }
-
-    /// What `task` trains. A tied weight is listed once.
-    pub fn parameters(&self, task: Task) -> Vec<Tensor> {
-        let Autoencoder { encoder, log_variance, decoder, .. } = &self.autoencoder;
-        let encoding = || encoder.iter().chain(log_variance);
-        let head = self.head.iter().flat_map(|head| &head.layers);
-        let layers: Vec<&Layer> = match task {
-            Task::Layer(depth) => {
-                let beside = log_variance.iter().filter(|_| depth + 1 == encoder.len());
-                beside.chain([&encoder[depth], self.autoencoder.mirror_of(depth)]).collect()
-            }
-            Task::Autoencoder => encoding().chain(decoder).collect(),
-            Task::Joint => encoding().chain(decoder).chain(head).collect(),
-            Task::FineTune => encoding().chain(head).collect(),
-            Task::Head => head.collect(),
-        };
-        let mut parameters: Vec<Tensor> = Vec::new();
-        for parameter in layers.into_iter().flat_map(Layer::parameters) {
-            if !parameters.iter().any(|known| known.is_set_to(parameter)) {
-                parameters.push(parameter.shallow_clone());
-            }
-        }
-        parameters
     }
 }

@@ -12,10 +12,10 @@ use crate::{
 };
 
 const CDF_POINTS: usize = 300;
-const MOST_MAPS: usize = 24;
-const MOST_SCANS_A_MAP: usize = 300;
-const MOST_SURVEYED_A_MAP: usize = 600;
-const MOST_CLASSES: usize = 40;
+const MAX_MAPS: usize = 24;
+const MAX_SCANS_PER_MAP: usize = 300;
+const MAX_SURVEYED_PER_MAP: usize = 600;
+const MAX_CLASSES: usize = 40;
 
 /// The share of scans within each error, for each named list of errors.
 pub fn error_cdf(title: &str, mut runs: Vec<(String, Vec<f64>)>) -> Option<Figure> {
@@ -75,8 +75,8 @@ pub fn floor_maps(
         let storey =
             atlas.storey_at(&scans[0].truth).map_or(0..0, |storey| atlas.storeys[storey].clone());
         let surveyed: Vec<Point> =
-            thinned(&atlas.spots[storey], MOST_SURVEYED_A_MAP).map(point).collect();
-        let shown: Vec<_> = thinned(scans, MOST_SCANS_A_MAP).collect();
+            thinned(&atlas.spots[storey], MAX_SURVEYED_PER_MAP).map(point).collect();
+        let shown: Vec<_> = thinned(scans, MAX_SCANS_PER_MAP).collect();
         let pairs: Vec<[Point; 2]> =
             shown.iter().map(|p| [point(&p.truth), point(&p.estimate)]).collect();
         let estimates = |is_right| {
@@ -97,9 +97,9 @@ pub fn floor_maps(
         }
         Panel { title: scans[0].truth.storey_name(), x, y, series }
     };
-    let panels: Vec<Panel> = storeys.iter().take(MOST_MAPS).map(map).collect();
-    let part = if storeys.len() > MOST_MAPS {
-        format!(", first {MOST_MAPS} of {} floors", storeys.len())
+    let panels: Vec<Panel> = storeys.iter().take(MAX_MAPS).map(map).collect();
+    let part = if storeys.len() > MAX_MAPS {
+        format!(", first {MAX_MAPS} of {} floors", storeys.len())
     } else {
         String::new()
     };
@@ -122,12 +122,12 @@ fn equal_axes<'a>(
     let ranges =
         [extremes(points.clone().map(|point| point.0)), extremes(points.map(|point| point.1))];
     let sides = [size.0, size.1].map(f64::from);
-    let units_a_pixel = (0..2)
+    let units_per_pixel = (0..2)
         .map(|axis| 1.08 * (ranges[axis].1 - ranges[axis].0) / sides[axis])
         .fold(1e-6, f64::max);
     [0, 1].map(|axis| {
-        let (middle, half) =
-            (ranges[axis].0.midpoint(ranges[axis].1), units_a_pixel * sides[axis] / 2.0);
+        let middle = ranges[axis].0.midpoint(ranges[axis].1);
+        let half = units_per_pixel * sides[axis] / 2.0;
         let label =
             format!("{}{}", ["x", "y"][axis], if is_centred { " from the centre" } else { "" });
         Axis::between(&label, middle - half, middle + half)
@@ -136,7 +136,8 @@ fn equal_axes<'a>(
 
 /// Buildings and floors, or rooms where there are no coordinates.
 pub fn confusion(title: &str, predictions: &[Prediction]) -> Option<Figure> {
-    let by_room = predictions.iter().any(|p| p.miss.wrong_room.is_some() && p.miss.flat.is_none());
+    let by_room =
+        predictions.iter().any(|p| p.miss.wrong_room.is_some() && p.miss.error_2d.is_none());
     let class = |spot: &Spot| Spot {
         xy: None,
         room: spot.room.clone().filter(|_| by_room),
@@ -147,12 +148,12 @@ pub fn confusion(title: &str, predictions: &[Prediction]) -> Option<Figure> {
     let mut classes: Vec<&Spot> = pairs.iter().flatten().collect();
     classes.sort_by(|a, b| a.cmp_position(b));
     classes.dedup_by(|a, b| a.cmp_position(b).is_eq());
-    let part = if classes.len() > MOST_CLASSES {
-        format!(", first {MOST_CLASSES} of {}", classes.len())
+    let part = if classes.len() > MAX_CLASSES {
+        format!(", first {MAX_CLASSES} of {}", classes.len())
     } else {
         String::new()
     };
-    classes.truncate(MOST_CLASSES);
+    classes.truncate(MAX_CLASSES);
     if classes.len() < 2 {
         return None;
     }

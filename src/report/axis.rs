@@ -2,7 +2,7 @@
 
 use plotters::coord::{ranged1d::Ranged, types::RangedCoordf64};
 
-const MOST_TICKS: usize = 6;
+const MAX_TICKS: usize = 6;
 const MARGIN: f64 = 0.04;
 
 #[derive(Clone, Default)]
@@ -19,7 +19,7 @@ impl Axis {
         let is_usable = high - low > 1e-9 * high.abs().max(1e-9) && (high - low).is_finite();
         let middle = if low.is_finite() && low.abs() < 1e12 { low } else { 0.0 };
         let (low, high) = if is_usable { (low, high) } else { (middle - 1.0, middle + 1.0) };
-        let values = RangedCoordf64::from(low..high).key_points(MOST_TICKS);
+        let values = RangedCoordf64::from(low..high).key_points(MAX_TICKS);
         let step = values.get(1).map_or(high - low, |second| second - values[0]);
         let decimals = (0.0 - (step * 1.001).log10().floor()).max(0.0) as usize;
         let tick = |value: f64| {
@@ -44,10 +44,11 @@ impl Axis {
         if low <= 0.0 || high < 8.0 * low || !high.is_finite() {
             return Self::covering(label, [low, high]);
         }
-        let (low, high) = (low / 1.15, high * 1.15);
+        let low = low / 1.15;
+        let high = high * 1.15;
         let decades = low.log10().floor() as i32..=high.log10().ceil() as i32;
         let multiples: &[u8] = if high < 500.0 * low { &[1, 2, 5] } else { &[1] };
-        let stride = (decades.clone().count() / MOST_TICKS).max(1);
+        let stride = (decades.clone().count() / MAX_TICKS).max(1);
         let texts = decades
             .step_by(stride)
             .flat_map(|power| multiples.iter().map(move |digit| format!("{digit}e{power}")));

@@ -10,9 +10,9 @@ use crate::{
 };
 
 const POWER_ITERATIONS: usize = 40;
-const MOST_COLOURS: usize = 19;
+const MAX_COLOURS: usize = 19;
 const SCANS_SHOWN: usize = 4;
-const MOST_STEMS: usize = 600;
+const MAX_STEMS: usize = 600;
 
 /// The codes' first two principal components, coloured by floor, or else by room.
 pub fn codes(title: &str, samples: &[CodeSample]) -> Option<Figure> {
@@ -35,7 +35,7 @@ pub fn codes(title: &str, samples: &[CodeSample]) -> Option<Figure> {
     let mut names: Vec<&str> = (0..samples.len()).filter_map(name_of).collect();
     names.sort_by(|a, b| natural_order(a, b));
     names.dedup();
-    names.truncate(MOST_COLOURS);
+    names.truncate(MAX_COLOURS);
     let dots = |wanted: Option<&str>| {
         let rows = (0..samples.len())
             .filter(|&row| name_of(row).filter(|name| names.contains(name)) == wanted);
@@ -44,7 +44,7 @@ pub fn codes(title: &str, samples: &[CodeSample]) -> Option<Figure> {
     let label = |name: &str| if by_room { name.into() } else { format!("floor {name}") };
     let rest = dots(None);
     let rest_label = if rest.is_empty() || names.is_empty() { "" } else { "other" };
-    let mut series = vec![Series::new(rest_label, colour(MOST_COLOURS), Marks::Dots(rest, 2.2))];
+    let mut series = vec![Series::new(rest_label, colour(MAX_COLOURS), Marks::Dots(rest, 2.2))];
     series.extend(names.iter().enumerate().map(|(index, &name)| {
         Series::new(label(name), colour(index), Marks::Dots(dots(Some(name)), 2.2))
     }));
@@ -146,7 +146,7 @@ pub fn reconstructions(
                 .map(|(input, &value)| [(input as f64, 0.0), (input as f64, value)])
                 .collect();
             stems.sort_by(|a, b| b[1].1.abs().total_cmp(&a[1].1.abs()));
-            stems.truncate(MOST_STEMS);
+            stems.truncate(MAX_STEMS);
             stems.retain(|stem| stem[1].1 != 0.0);
             let y = Axis {
                 label: if stage == 0 { y.label.clone() } else { String::new() },

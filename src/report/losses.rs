@@ -4,37 +4,46 @@ use indexmap::{IndexMap, IndexSet};
 use plotters::style::RGBColor;
 
 use super::figure::{Axis, Figure, Marks, Panel, Point, Series, colour};
-use crate::train::Record;
+use crate::{
+    metrics::Metric,
+    train::{Curve, PhaseName, Quantity, Record},
+};
 
 const CAPTION: RGBColor = RGBColor(120, 120, 120);
-const MOST_CAPTIONS: usize = 10;
+const MAX_CAPTIONS: usize = 10;
 
 /// A panel for the loss, each of its terms and each validation figure. Phases follow one another
 /// along the steps. A single run has no name.
 pub fn curves(title: &str, runs: &[(String, Vec<Record>)]) -> Option<Figure> {
     let records = runs.iter().flat_map(|(_, records)| records);
-    let names: IndexSet<&str> = records
-        .flat_map(|record| record.figures.keys())
-        .map(|name| name.trim_start_matches("val_"))
-        .collect();
+    let names: IndexSet<&Quantity> =
+        records.flat_map(|record| record.figures.keys()).map(Curve::quantity).collect();
     let panels: Vec<Panel> = names.into_iter().map(|name| panel(name, runs)).collect();
     (!panels.is_empty())
         .then(|| Figure::new("loss", format!("Training on {title}"), panels, 3, (290, 200)))
 }
 
-fn panel(name: &str, runs: &[(String, Vec<Record>)]) -> Panel {
-    let (mut series, mut drawn) = (Vec::new(), Vec::<Point>::new());
+fn panel(name: &Quantity, runs: &[(String, Vec<Record>)]) -> Panel {
+    let mut series = Vec::new();
+    let mut drawn = Vec::<Point>::new();
     for (index, (run, records)) in runs.iter().enumerate() {
-        let mut spans = IndexMap::<String, [f64; 2]>::new();
+        let mut spans = IndexMap::<PhaseName, [f64; 2]>::new();
         for phase in records.chunk_by(|a, b| a.phase == b.phase) {
             let next = spans.last().map_or(0.0, |(_, span)| span[1]);
             let span = [next, next + phase[phase.len() - 1].step as f64];
-            let start = spans.entry(without_member(&phase[0].phase)).or_insert(span)[0];
+            // An ensemble's members are drawn over one another.
+            let start =
+                spans.entry(PhaseName { member: None, ..phase[0].phase }).or_insert(span)[0];
             let parts = [
-                ("training", name.to_owned(), colour(index), Marks::Line as fn(_) -> _),
+                (
+                    "training",
+                    Curve::Training(name.clone()),
+                    colour(index),
+                    Marks::Line as fn(_) -> _,
+                ),
                 (
                     "validation",
-                    format!("val_{name}"),
+                    Curve::Validation(name.clone()),
                     colour(if runs.len() == 1 { 1 } else { index }),
                     Marks::Ringed,
                 ),
@@ -54,8 +63,9 @@ fn panel(name: &str, runs: &[(String, Vec<Record>)]) -> Panel {
         }
         let reach = drawn.iter().fold(0.0, |reach, point| point.0.max(reach));
         spans.retain(|_, span| span[0] < reach);
-        if runs.len() == 1 && (2..=MOST_CAPTIONS).contains(&spans.len()) {
-            let spans = spans.into_iter().map(|(caption, span)| (span, caption)).collect();
+        if runs.len() == 1 && (2..=MAX_CAPTIONS).contains(&spans.len()) {
+            let spans =
+                spans.into_iter().map(|(caption, span)| (span, caption.to_string())).collect();
             series.insert(0, Series::new("", CAPTION, Marks::Spans(spans)));
         }
     }
@@ -68,22 +78,14 @@ fn panel(name: &str, runs: &[(String, Vec<Record>)]) -> Panel {
     }
 }
 
-/// "refit 2 layer 1" becomes "refit layer 1", so that an ensemble's members are drawn together.
-fn without_member(phase: &str) -> String {
-    let words = phase
-        .split(' ')
-        .enumerate()
-        .filter(|(index, word)| *index != 1 || word.parse::<u8>().is_err());
-    words.map(|(_, word)| word).collect::<Vec<_>>().join(" ")
-}
-
-fn heading(name: &str) -> String {
-    match name {
-        "loss" => "total loss".into(),
-        "kl" => "KL divergence".into(),
-        "mean_2d" => "mean 2-D error".into(),
-        "building_floor_pct" => "right building and floor (%)".into(),
-        "room_pct" => "right room (%)".into(),
-        term => format!("{} loss", term.replace('_', " ")),
+fn heading(quantity: &Quantity) -> String {
+    match quantity {
+        Quantity::TotalLoss => "total loss".into(),
+        Quantity::Term(name) if name == "kl" => "KL divergence".into(),
+        Quantity::Term(name) => format!("{} loss", name.replace('_', " ")),
+        Quantity::Metric(Metric::Mean2d) => "mean 2-D error".into(),
+        Quantity::Metric(Metric::BuildingFloorPct) => "right building and floor (%)".into(),
+        Quantity::Metric(Metric::RoomPct) => "right room (%)".into(),
+        Quantity::Metric(other) => other.to_string(),
     }
 }

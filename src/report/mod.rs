@@ -22,15 +22,16 @@ use crate::{
 };
 use figure::Figure;
 
-/// Draws every plot that the run has data for, and its report, into `out`.
+/// Epochs every plot that the run has data for, and its report, into `out`.
 pub fn draw_run(run: &RunFolder, out: &RunFolder) -> Result<()> {
     if Checkpoint::exists(run) && !run.has(run::METRICS) {
         return save_all(out, Vec::from_iter(loss_figure(run)?)).map(drop);
     }
     let model = ModelFile::read(run)?;
-    let (title, features) = (&model.data.title, &model.blueprint.features);
+    let title = &model.data.title;
+    let features = &model.features;
     let predictions = predictions::read(run)?;
-    let errors = predictions.iter().filter_map(|prediction| prediction.miss.flat).collect();
+    let errors = predictions.iter().filter_map(|prediction| prediction.miss.error_2d).collect();
     let figures = [
         loss_figure(run)?,
         error_cdf(title, vec![(String::new(), errors)]),
@@ -54,7 +55,9 @@ pub fn draw_losses(run: &RunFolder) -> Result<()> {
 
 /// Overlays the losses and errors of several runs.
 pub fn draw_comparison(runs: &[RunFolder], out: &RunFolder) -> Result<()> {
-    let (mut titles, mut histories, mut errors) = (Vec::new(), Vec::new(), Vec::new());
+    let mut titles = Vec::new();
+    let mut histories = Vec::new();
+    let mut errors = Vec::new();
     let last_part =
         |run: &RunFolder| run.path().file_name().map(|name| name.to_string_lossy().into_owned());
     for run in runs {
@@ -66,7 +69,10 @@ pub fn draw_comparison(runs: &[RunFolder], out: &RunFolder) -> Result<()> {
         histories.push((name.clone(), history::read(run)?));
         errors.push((
             name,
-            predictions::read(run)?.iter().filter_map(|prediction| prediction.miss.flat).collect(),
+            predictions::read(run)?
+                .iter()
+                .filter_map(|prediction| prediction.miss.error_2d)
+                .collect(),
         ));
     }
     titles.sort();

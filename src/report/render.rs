@@ -36,7 +36,8 @@ static FONT: LazyLock<FontRef> = LazyLock::new(|| {
 });
 
 pub fn svg(figure: &Figure) -> Result<String> {
-    let (layout, mut text) = (Layout::of(figure, false), String::new());
+    let layout = Layout::of(figure, false);
+    let mut text = String::new();
     let area = SVGBackend::with_string(&mut text, layout.pixels(1.0)).into_drawing_area();
     Canvas { area, scale: 1.0, layout }.draw(figure)?;
     Ok(text)
@@ -98,7 +99,8 @@ impl<'a> Layout<'a> {
 
         let labelled =
             panels().flat_map(|panel| &panel.series).filter(|series| !series.label.is_empty());
-        let (mut legend, mut at) = (Vec::new(), (PADDING, PADDING + 2.0 * LINE_HEIGHT));
+        let mut legend = Vec::new();
+        let mut at = (PADDING, PADDING + 2.0 * LINE_HEIGHT);
         for series in
             labelled.map(|series| (&series.label, series)).collect::<IndexMap<_, _>>().into_values()
         {
@@ -189,8 +191,8 @@ impl<B: DrawingBackend> Canvas<'_, B> {
             Placing { size: TITLE_SIZE, room: size.0 - 2.0 * PADDING, align: HPos::Left, ..LABEL };
         self.text(&figure.title, (PADDING, PADDING + LINE_HEIGHT / 2.0), title)?;
         for &((x, y), series) in legend {
-            let (ends, middle) =
-                ([(x, y), (x + LEGEND_MARK - 6.0, y)], (x + LEGEND_MARK / 2.0 - 3.0, y));
+            let ends = [(x, y), (x + LEGEND_MARK - 6.0, y)];
+            let middle = (x + LEGEND_MARK / 2.0 - 3.0, y);
             match series.marks {
                 Marks::Dots(..) => self.dot(middle, 4.0, series.colour)?,
                 Marks::Ringed(_) => self
@@ -201,7 +203,8 @@ impl<B: DrawingBackend> Canvas<'_, B> {
             self.text(&series.label, (x + LEGEND_MARK, y), Placing { align: HPos::Left, ..LABEL })?;
         }
         for (index, panel) in figure.panels.iter().enumerate() {
-            let (column, row) = ((index % figure.columns) as f64, (index / figure.columns) as f64);
+            let column = (index % figure.columns) as f64;
+            let row = (index / figure.columns) as f64;
             self.panel(panel, (origin.0 + column * pitch.0, origin.1 + row * pitch.1))?;
         }
         self.area.present().map_err(|error| anyhow!("cannot draw: {error}"))
@@ -209,7 +212,8 @@ impl<B: DrawingBackend> Canvas<'_, B> {
 
     fn panel(&self, panel: &Panel, (left, top): Point) -> Result<()> {
         let Layout { panel: (width, height), tick_room, turns_ticks, .. } = self.layout;
-        let (right, bottom) = (left + width, top + height);
+        let right = left + width;
+        let bottom = top + height;
         let place =
             |(x, y): Point| (left + width * panel.x.share(x), bottom - height * panel.y.share(y));
         for (value, text) in &panel.x.ticks {
@@ -242,8 +246,8 @@ impl<B: DrawingBackend> Canvas<'_, B> {
             1.0,
         )?;
 
-        let (across, middle) =
-            (Placing { room: width + 2.0 * PADDING, ..LABEL }, left.midpoint(right));
+        let across = Placing { room: width + 2.0 * PADDING, ..LABEL };
+        let middle = left.midpoint(right);
         self.text(&panel.title, (middle, top - 12.0), across)?;
         self.text(&panel.x.label, (middle, bottom + tick_room.1 + 10.0), across)?;
         let along = Placing { room: height + 4.0 * PADDING, upright: false, ..LABEL };

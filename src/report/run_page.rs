@@ -8,16 +8,16 @@ use super::{
     text_table::{TextTable, figure},
 };
 use crate::{
-    metrics::{self, Miss},
+    metrics::{self, Metric, Miss},
     run::{self, RunFolder, Summary, predictions::Prediction},
     survey::{Inspection, natural_order},
 };
 
-const GROUP_METRICS: [&str; 5] =
-    ["mean_2d", "p95_2d", "building_floor_pct", "room_pct", "coverage_90"];
+const GROUP_METRICS: [Metric; 5] =
+    [Metric::Mean2d, Metric::P952d, Metric::BuildingFloorPct, Metric::RoomPct, Metric::Coverage90];
 
 /// The figures that `is_shown` picks, a column for each way in which they were measured.
-pub fn metrics_table(summary: &Summary, is_shown: impl Fn(&str) -> bool) -> TextTable {
+pub fn metrics_table(summary: &Summary, is_shown: impl Fn(Metric) -> bool) -> TextTable {
     let all = [
         ("test", &summary.test),
         ("network alone", &summary.network_alone),
@@ -29,10 +29,10 @@ pub fn metrics_table(summary: &Summary, is_shown: impl Fn(&str) -> bool) -> Text
         [&*summary.data].into_iter().chain(columns.iter().map(|(name, _)| *name)),
         1,
     );
-    let names: IndexSet<&String> = columns.iter().flat_map(|(_, figures)| figures.keys()).collect();
-    for name in names.into_iter().filter(|name| is_shown(name)) {
+    let names: IndexSet<&Metric> = columns.iter().flat_map(|(_, figures)| figures.keys()).collect();
+    for name in names.into_iter().filter(|&&name| is_shown(name)) {
         let cells = columns.iter().map(|(_, figures)| figure(figures.get(name).copied()));
-        table.rows.push([name.clone()].into_iter().chain(cells).collect());
+        table.rows.push([name.to_string()].into_iter().chain(cells).collect());
     }
     table
 }
@@ -90,12 +90,15 @@ fn by_group(
     }
     groups.sort_by(|a, _, b, _| natural_order(a, b));
     let overall = metrics::summarise(groups.values().flatten());
-    let names: Vec<&str> =
-        GROUP_METRICS.into_iter().filter(|&name| overall.contains_key(name)).collect();
-    let mut table = TextTable::new([kind, "scans"].iter().chain(&names), 1);
+    let names: Vec<Metric> =
+        GROUP_METRICS.into_iter().filter(|name| overall.contains_key(name)).collect();
+    let mut table = TextTable::new(
+        [kind.into(), "scans".into()].into_iter().chain(names.iter().map(Metric::to_string)),
+        1,
+    );
     for (group, misses) in groups {
         let figures = metrics::summarise(&misses);
-        let cells = names.iter().map(|&name| figure(figures.get(name).copied()));
+        let cells = names.iter().map(|name| figure(figures.get(name).copied()));
         table.rows.push([group, misses.len().to_string()].into_iter().chain(cells).collect());
     }
     Block::Table(table)

@@ -68,7 +68,8 @@ impl RunFolder {
     }
 
     pub fn claim(&self) -> Result<Claim> {
-        let (path, shown) = (self.file(LOCK), self.0.display());
+        let path = self.file(LOCK);
+        let shown = self.0.display();
         let lock = fs::create_dir_all(&self.0).and_then(|()| File::create(&path));
         let lock = lock.with_context(|| format!("cannot write in {shown}"))?;
         // The holder removes the file as it ends, so a lock on a removed file is worth nothing.

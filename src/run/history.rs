@@ -4,20 +4,24 @@ use anyhow::Result;
 use indexmap::IndexSet;
 
 use super::{RunFolder, Table, to_csv};
-use crate::train::Record;
+use crate::train::{Curve, Record};
 
 const FILE: &str = "history.csv";
 const FIXED: [&str; 4] = ["phase", "step", "epoch", "learning_rate"];
 
 pub fn write(folder: &RunFolder, records: &[Record]) -> Result<()> {
-    let mut names: IndexSet<&str> =
-        records.iter().flat_map(|record| record.figures.keys()).map(String::as_str).collect();
-    names.sort_by_key(|name| name.starts_with("val_"));
-    let header = FIXED.iter().chain(&names).map(|name| name.to_string()).collect();
+    let mut names: IndexSet<&Curve> =
+        records.iter().flat_map(|record| record.figures.keys()).collect();
+    names.sort_by_key(|curve| matches!(curve, Curve::Validation(_)));
+    let header = FIXED
+        .map(String::from)
+        .into_iter()
+        .chain(names.iter().map(|&curve| curve.clone().into()))
+        .collect();
     let short = |value: f64| (value as f32).to_string();
     let row = |record: &Record| -> Vec<String> {
         let fixed = [
-            record.phase.clone(),
+            record.phase.to_string(),
             record.step.to_string(),
             short(record.epoch),
             short(record.learning_rate),
@@ -37,9 +41,9 @@ pub fn read(folder: &RunFolder) -> Result<Vec<Record>> {
             .header
             .iter()
             .skip(FIXED.len())
-            .filter_map(|name| Some((name.clone(), table.number(row, name)?)));
+            .filter_map(|name| Some((name.clone().into(), table.number(row, name)?)));
         Some(Record {
-            phase: table.text(row, "phase")?.into(),
+            phase: table.text(row, "phase")?.to_owned().try_into().ok()?,
             step: table.text(row, "step")?.parse::<u32>().ok()? as usize,
             epoch: table.number(row, "epoch")?,
             learning_rate: table.number(row, "learning_rate")?,

@@ -4,6 +4,7 @@ mod build;
 mod checkpoint;
 mod folder;
 pub mod history;
+mod migration;
 mod model_file;
 pub mod predictions;
 pub mod samples;
@@ -13,7 +14,7 @@ mod tensor_file;
 
 pub use build::this_build;
 pub use checkpoint::{Checkpoint, Identity, Progress};
-pub use folder::{Claim, RunFolder, write_atomically};
+pub use folder::{RunFolder, write_atomically};
 pub use model_file::{DataFacts, ModelFile};
 pub use summary::{DataHashes, Summary, Timings, Versions};
 pub use table::{Table, as_text, to_csv};

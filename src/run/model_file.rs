@@ -1,15 +1,17 @@
 //! `model.json` and `model.safetensors`.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tch::Device;
 
-use super::{Checkpoint, RunFolder, tensor_file};
+use super::{Checkpoint, RunFolder, migration, tensor_file};
 use crate::{
-    locate::{Blueprint, Locator},
+    features::{Features, Vocabulary},
+    locate::{Calibration, Fitted, Locator},
+    method::{self, Stored},
     survey::{Hints, NotHeard, Role, Units},
 };
 
@@ -23,7 +25,11 @@ pub struct ModelFile {
     format_version: u32,
     pub data: DataFacts,
     #[serde(flatten)]
-    pub blueprint: Blueprint,
+    pub features: Features,
+    method: String,
+    /// In whatever form the method saves it.
+    estimator: serde_json::Value,
+    calibration: Calibration,
 }
 
 /// What is needed to read more scans as the training data was read.
@@ -38,10 +44,17 @@ pub struct DataFacts {
 
 impl ModelFile {
     pub fn save(folder: &RunFolder, locator: &Locator, data: DataFacts) -> Result<()> {
-        let file =
-            Self { format_version: FORMAT_VERSION, data, blueprint: locator.blueprint.clone() };
+        let Stored { description, tensors } = locator.estimator().save()?;
+        let file = Self {
+            format_version: FORMAT_VERSION,
+            data,
+            features: locator.features().clone(),
+            method: locator.method_name().into(),
+            estimator: description,
+            calibration: locator.calibration().clone(),
+        };
         let json = serde_json::to_vec(&file)?;
-        folder.write(WEIGHTS, tensor_file::encode(&locator.to_tensors(), &digest(&json)?)?)?;
+        folder.write(WEIGHTS, tensor_file::encode(&tensors, &digest(&json)?)?)?;
         folder.write(JSON, json)
     }
 
@@ -59,9 +72,20 @@ impl ModelFile {
             "{}, or is from another run than {WEIGHTS}",
             folder.damaged(JSON)
         );
-        let locator = Locator::from_tensors(file.blueprint, &tensors, device)
-            .with_context(|| folder.damaged(WEIGHTS))?;
-        Ok((locator, file.data))
+        let method = method::named(&file.method).map_err(|_| {
+            anyhow!(
+                "{} is of the method `{}`, which this latentloc lacks",
+                folder.path().display(),
+                file.method
+            )
+        })?;
+        let features = Arc::new(file.features);
+        let estimator = method
+            .load(&Stored { description: file.estimator, tensors }, features.clone(), device)
+            .map_err(|error| {
+                anyhow!("cannot load {}: {error:#}", folder.file(WEIGHTS).display())
+            })?;
+        Ok((Locator::new(Fitted { method, features, estimator }, file.calibration), file.data))
     }
 
     fn bytes(folder: &RunFolder) -> Result<Vec<u8>> {
@@ -87,13 +111,17 @@ impl ModelFile {
             "{} is in format {format_version}, which is newer than this latentloc's {FORMAT_VERSION}; upgrade latentloc",
             folder.path().display()
         );
-        serde_json::from_slice(json).with_context(|| folder.damaged(JSON))
+        let mut model: serde_json::Value =
+            serde_json::from_slice(json).with_context(|| folder.damaged(JSON))?;
+        if format_version == 1 && model.is_object() {
+            migration::from_format_1(&mut model);
+        }
+        serde_json::from_value(model).with_context(|| folder.damaged(JSON))
     }
 }
 
 impl DataFacts {
-    pub fn hints(&self, blueprint: &Blueprint) -> Hints {
-        let vocabulary = &blueprint.features.vocabulary;
+    pub fn hints(&self, vocabulary: &Vocabulary) -> Hints {
         let hints =
             Hints::new(&vocabulary.access_points, vocabulary.columns, self.not_heard, self.units);
         Hints { columns: self.columns.clone(), ..hints }

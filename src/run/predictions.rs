@@ -4,8 +4,8 @@ use anyhow::{Result, ensure};
 
 use super::{RunFolder, Table, as_text, to_csv};
 use crate::{
+    estimate::Answer,
     features::Atlas,
-    locate::Answer,
     metrics::Miss,
     survey::{Frame, Label, LabelKinds, Name, Spot, Survey},
 };
@@ -108,10 +108,11 @@ pub fn write(
     header.extend(metre.map(|_| "metre".into()));
     header.extend((test.files.len() > 1).then(|| "file".into()));
     let row = |row: usize| {
-        let (label, miss) = (&test.labels[row], misses[row].unwrap_or_default());
+        let label = &test.labels[row];
+        let miss = misses[row].unwrap_or_default();
         let flags = [miss.wrong_building, miss.wrong_room, miss.within_radius]
             .map(|flag| flag.map(f64::from));
-        let errors = [miss.flat, miss.floors]
+        let errors = [miss.error_2d, miss.floors_off]
             .into_iter()
             .chain(flags)
             .map(|value| value.map(|v| v.to_string()).unwrap_or_default());
@@ -147,15 +148,15 @@ pub fn read(folder: &RunFolder) -> Result<Vec<Prediction>> {
             let xy = table.number(row, &x).zip(table.number(row, &y)).map(<[f64; 2]>::from);
             Spot { xy, floor: name(&floor), building: name(&building), room: name(&room) }
         };
-        let [flat, floors, flags @ ..] = ERRORS.map(|column| table.number(row, column));
+        let [error_2d, floors_off, flags @ ..] = ERRORS.map(|column| table.number(row, column));
         let [wrong_building, wrong_room, within_radius] =
             flags.map(|flag| flag.map(|flag| flag != 0.0));
         Prediction {
             estimate: spot(""),
             truth: spot("true_"),
             miss: Miss {
-                flat,
-                floors,
+                error_2d,
+                floors_off,
                 wrong_building,
                 wrong_room,
                 within_radius,

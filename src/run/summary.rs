@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{locate::NeighbourRule, metrics::Metrics, settings::Precision};
+use crate::{method::NeighbourRule, metrics::Metrics, settings::Precision};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Summary {

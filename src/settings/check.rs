@@ -3,9 +3,9 @@
 use anyhow::{Result, ensure};
 use toml::Value;
 
-use super::schema::*;
+use super::{CodeKind, schema::*};
 
-const MOST_LAYERS: usize = 64;
+const MAX_LAYERS: usize = 64;
 
 /// The lowest and highest value of a number, or of each number in a list.
 pub struct Range {
@@ -60,6 +60,8 @@ pub const RANGES: &[Range] = &[
     range("loss.sparsity_target", 0.001, 0.999),
     range("loss.kl_weight", 0.0, 1e6),
     range("loss.kl_warmup", 0.0, 1.0),
+    range("loss.contractive_weight", 0.0, 1e6),
+    range("loss.centre_weight", 0.0, 1e6),
     range("pretrain.steps", 1.0, 1e9),
     range("pretrain.epochs", 1.0, 1e6),
     range("train.steps", 1.0, 1e9),
@@ -96,7 +98,7 @@ pub fn ranges(entries: &[(String, Value)]) -> Result<()> {
     for (key, value) in entries {
         let Some(range) = RANGES.iter().find(|range| range.key == key) else { continue };
         let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
-        ensure!(items.len() <= MOST_LAYERS, "{key} has more than {MOST_LAYERS} layers");
+        ensure!(items.len() <= MAX_LAYERS, "{key} has more than {MAX_LAYERS} layers");
         let mut numbers =
             items.iter().filter_map(|v| v.as_float().or(v.as_integer().map(|n| n as f64)));
         ensure!(
@@ -108,21 +110,13 @@ pub fn ranges(entries: &[(String, Value)]) -> Result<()> {
 }
 
 pub fn combination(settings: &Settings) -> Result<()> {
-    let Settings { method, data, input, blend, model, head, loss, pretrain, train, knn, .. } =
-        settings;
+    let Settings { data, input, blend, model, head, loss, pretrain, train, .. } = settings;
     ensure!(
         data.fold <= data.folds,
         "data.fold is {}, but there are only {} folds",
         data.fold,
         data.folds
     );
-    let is_tuned = [
-        knn.k.0.is_none(),
-        knn.distance.0.is_none(),
-        knn.representation.0.is_none(),
-        knn.weight_power.0.is_none(),
-        knn.same_floor.0.is_none(),
-    ];
     let head_shrinks_by = head.channels.len() as i64 * (head.kernel - 1);
     let in_unit_range = input.scale <= 1.0
         && input.representation != Representation::Positive
@@ -166,8 +160,8 @@ pub fn combination(settings: &Settings) -> Result<()> {
              encoder layer; leave model.decoder at auto",
         ),
         (
-            loss.sparsity == Sparsity::Kl
-                && (model.code_activation() != Activation::Sigmoid || model.variational),
+            loss.sparsity == SparsityKind::Kl
+                && model.code_kind() != CodeKind::Deterministic(Activation::Sigmoid),
             "the KL sparsity penalty needs a code between 0 and 1; set model.code_activation=sigmoid \
              on a model that is not variational, or use loss.sparsity=l1",
         ),
@@ -197,18 +191,9 @@ pub fn combination(settings: &Settings) -> Result<()> {
             "train.patience stops on validation, so data.validation_fraction must be above 0",
         ),
         (
-            train.members > 1 && *method == Method::LatentKnn,
-            "latent-knn compares one network's codes; set train.members=1",
-        ),
-        (
-            *method != Method::Network
-                && is_tuned.contains(&true)
-                && data.validation_fraction == 0.0,
-            "knn settings left at auto are chosen on validation, so data.validation_fraction must be above 0",
-        ),
-        (
-            *method == Method::LatentKnn && knn.distance.0 == Some(Distance::Sorensen),
-            "the Sørensen distance needs values above 0, and a code has negative ones",
+            model.kind != "stack" && settings.pairs_layers(),
+            "tied weights, layer-wise pretraining and convolutions need an encoder that is a stack \
+             of layers; set model.kind=stack",
         ),
     ];
     refusals.into_iter().try_for_each(

@@ -19,6 +19,8 @@ pub const PRESETS: &[(&str, &str)] = presets![
     "variational",
     "convolutional",
     "stacked",
+    "contractive",
+    "set",
     "no-autoencoder",
     "nowicki2017",
     "kim2018",
@@ -26,5 +28,6 @@ pub const PRESETS: &[(&str, &str)] = presets![
     "nn1",
     "knn",
     "latent-knn",
+    "centroid",
     "reference",
 ];

@@ -1,10 +1,13 @@
 //! The settings as types. `defaults.toml` has their values, and `docs/settings.md` their meaning.
+//!
+//! Keys that exclude one another are private, and are read as one enum through `choices.rs`.
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
-    pub method: Method,
+    /// A name in `method::METHODS`.
+    pub method: String,
     pub seed: u64,
     pub baseline: bool,
     pub data: Data,
@@ -64,17 +67,20 @@ pub struct Corruption {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Model {
+    /// A name in `model::ENCODERS`.
+    #[serde(default = "stack")]
+    pub kind: String,
     pub encoder: Vec<i64>,
-    pub decoder: Auto<Vec<i64>>,
-    pub mirror: bool,
+    pub(super) decoder: Auto<Vec<i64>>,
+    pub(super) mirror: bool,
     pub activation: Activation,
-    pub code_activation: Auto<Activation>,
+    pub(super) code_activation: Auto<Activation>,
     pub output: Activation,
     pub layer_norm: bool,
     pub bias: bool,
     pub dropout: f64,
-    pub tied: bool,
-    pub variational: bool,
+    pub(super) tied: bool,
+    pub(super) variational: bool,
     pub channels: Vec<i64>,
     pub kernel: i64,
     pub stride: i64,
@@ -97,33 +103,37 @@ pub struct Loss {
     pub reconstruction: Reconstruction,
     pub reduction: Reduction,
     pub reconstruction_weight: f64,
-    pub sparsity: Sparsity,
-    pub sparsity_weight: f64,
-    pub sparsity_target: f64,
+    pub(super) sparsity: SparsityKind,
+    pub(super) sparsity_weight: f64,
+    pub(super) sparsity_target: f64,
     pub kl_weight: f64,
     pub kl_warmup: f64,
+    #[serde(default)]
+    pub contractive_weight: f64,
+    #[serde(default)]
+    pub centre_weight: f64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Pretrain {
     pub mode: Pretraining,
-    pub steps: Auto<usize>,
-    pub epochs: Auto<usize>,
+    pub(super) steps: Auto<usize>,
+    pub(super) epochs: Auto<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Train {
-    pub steps: Auto<usize>,
-    pub epochs: Auto<usize>,
+    pub(super) steps: Auto<usize>,
+    pub(super) epochs: Auto<usize>,
     pub batch_size: usize,
     pub sampling: Sampling,
-    pub optimizer: Optimizer,
+    pub(super) optimizer: Optimizer,
     pub learning_rate: f64,
-    pub momentum: f64,
+    pub(super) momentum: f64,
     pub weight_decay: f64,
     pub schedule: Schedule,
     pub clip_norm: f64,
-    pub freeze_encoder: bool,
+    pub(super) freeze_encoder: bool,
     pub validations: usize,
     pub patience: usize,
     pub refit: bool,
@@ -141,6 +151,11 @@ pub struct Knn {
     pub same_floor: Auto<bool>,
 }
 
+/// The kind of every encoder in a run of format 1.
+fn stack() -> String {
+    "stack".into()
+}
+
 macro_rules! choices {
     ($($name:ident { $($(#[$attribute:meta])* $variant:ident),+ })+) => {$(
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -150,7 +165,6 @@ macro_rules! choices {
 }
 
 choices! {
-    Method { Network, Knn, LatentKnn }
     Protocol { Official, Folds, Device, Month }
     Representation { Positive, #[serde(alias = "normalized")] Normalised, Exponential, Powed }
     Standardise { None, Survey, Scan }
@@ -158,7 +172,7 @@ choices! {
     HeadKind { Places, Floors, MultiLabel, Regression }
     Reconstruction { #[serde(alias = "mse")] Squared, #[serde(alias = "bce")] CrossEntropy }
     Reduction { Sum, Mean }
-    Sparsity { None, Kl, L1 }
+    SparsityKind { None, Kl, L1 }
     Pretraining { None, EndToEnd, LayerWise }
     Optimizer { Sgd, Adam, Adamw, Adamax, Rmsprop }
     Schedule { Constant, Step, Cosine, OneCycle, Linear }
@@ -167,28 +181,16 @@ choices! {
     Distance { Euclidean, Manhattan, Sorensen }
 }
 
-impl Settings {
-    /// Whether each decoder layer must pair with an encoder layer.
-    pub fn pairs_layers(&self) -> bool {
-        self.model.tied
-            || !self.model.channels.is_empty()
-            || self.pretrain.mode == Pretraining::LayerWise
-    }
-
-    pub fn has_decoder(&self) -> bool {
-        self.loss.reconstruction_weight > 0.0 || self.pretrain.mode != Pretraining::None
-    }
-}
-
-impl Model {
-    pub fn code_activation(&self) -> Activation {
-        self.code_activation.0.unwrap_or(self.activation)
-    }
-}
-
 /// A value, or `"auto"` to have it derived.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Auto<T>(pub Option<T>);
+
+impl<T: Copy> Auto<T> {
+    /// The value alone, or else all that `auto` tries.
+    pub fn or_all(self, all: &[T]) -> Vec<T> {
+        self.0.map_or_else(|| all.to_vec(), |value| vec![value])
+    }
+}
 
 impl<T: Serialize> Serialize for Auto<T> {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {

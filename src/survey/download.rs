@@ -20,7 +20,8 @@ pub fn download(url: &str, sha256: &BTreeMap<String, String>, folder: &Path) -> 
     let parent = folder.parent().context("the cache folder has no parent")?;
     fs::create_dir_all(parent)?;
     let scratch = tempfile::tempdir_in(parent)?;
-    let (archive, unpacked) = (scratch.path().join("archive.zip"), scratch.path().join("files"));
+    let archive = scratch.path().join("archive.zip");
+    let unpacked = scratch.path().join("files");
 
     let request = ureq::get(url)
         .config()

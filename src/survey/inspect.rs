@@ -11,7 +11,7 @@ use super::{
 };
 
 const FEW_SCANS: usize = 10;
-const MOST_FILES_DESCRIBED: usize = 3;
+const MAX_FILES_DESCRIBED: usize = 3;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Inspection {
@@ -94,7 +94,7 @@ impl Inspection {
         for (side, part) in self.parts() {
             lines.push(format!("{side:<7}{}", part.counts()));
             let described =
-                if part.files.len() > MOST_FILES_DESCRIBED { 1 } else { part.files.len() };
+                if part.files.len() > MAX_FILES_DESCRIBED { 1 } else { part.files.len() };
             lines.extend(part.files[..described].iter().map(|file| format!("       {file}")));
             if described < part.files.len() {
                 lines.push(format!("       and {} more files", part.files.len() - described));
@@ -226,7 +226,8 @@ impl Overlap {
             let names = survey.access_points.iter().zip(survey.times_heard());
             names.filter(|(_, times)| *times > 0).map(|(name, _)| address_key(name)).collect()
         };
-        let (in_train, in_test) = (heard(train), heard(test));
+        let in_train = heard(train);
+        let in_test = heard(test);
         let known: HashSet<u64> = fingerprints(train).into_iter().collect();
         Self {
             access_points_only_in_train: in_train.difference(&in_test).count(),

@@ -10,9 +10,13 @@ pub type Name = Arc<str>;
 /// Where a scan was taken, in the survey's own units and words.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Spot {
+    /// For a survey in degrees, longitude and then latitude.
     pub xy: Option<[f64; 2]>,
+    /// None if the survey has no floors.
     pub floor: Option<Name>,
+    /// None if the survey has no buildings.
     pub building: Option<Name>,
+    /// None if the survey has no rooms, or here is none.
     pub room: Option<Name>,
 }
 
@@ -53,13 +57,13 @@ pub struct LabelKinds {
 
 impl Spot {
     /// Orders by building and then floor.
-    pub fn cmp_storey(&self, other: &Self) -> Ordering {
+    pub(crate) fn cmp_storey(&self, other: &Self) -> Ordering {
         cmp_names(&self.building, &other.building)
             .then_with(|| cmp_names(&self.floor, &other.floor))
     }
 
     /// Equal for one surveyed position, or for one room where there are no coordinates.
-    pub fn cmp_position(&self, other: &Self) -> Ordering {
+    pub(crate) fn cmp_position(&self, other: &Self) -> Ordering {
         self.cmp_storey(other).then_with(|| match (self.xy, other.xy) {
             (None, None) => cmp_names(&self.room, &other.room),
             (ours, theirs) => ours.partial_cmp(&theirs).expect("coordinates are finite"),
@@ -67,7 +71,7 @@ impl Spot {
     }
 
     /// Such as "building 1, floor 2", and empty if neither is known.
-    pub fn storey_name(&self) -> String {
+    pub(crate) fn storey_name(&self) -> String {
         let parts = [("building", &self.building), ("floor", &self.floor)];
         let named =
             parts.iter().filter_map(|(kind, name)| Some(format!("{kind} {}", name.as_ref()?)));

@@ -31,8 +31,8 @@ pub use description::{Conventions, Coordinates, Description, Hints, NotHeard, Ro
 pub use fading::metre_by_fading;
 pub use inspect::{Inspection, in_words};
 pub use label::{Label, LabelKinds, Name, Origin, Spot, name_key, natural_order, same_name};
-pub use read::FileNotes;
-pub use scans::{Scan, Scans};
+pub use read::{FileNotes, is_in_range};
+pub use scans::{Scan, Scans, SparseTable};
 pub use units::{Frame, Units};
 
 /// The most inputs that a model takes.

@@ -1,17 +1,29 @@
 //! Sparse storage: a scan holds only the access points that it heard.
 
-/// Compressed rows. Within a scan, access points ascend and none repeats.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Scans {
+use std::marker::PhantomData;
+
+/// Compressed rows. Within a row, columns ascend and none repeats.
+///
+/// `Kind` says what the columns and values are, so that one kind cannot be passed for another.
+#[derive(Debug, PartialEq)]
+pub struct SparseTable<Kind> {
     ends: Vec<usize>,
     access_points: Vec<u32>,
     levels: Vec<f32>,
+    kind: PhantomData<Kind>,
 }
 
+/// Levels in dBm, with access points numbered as their own [`Survey`](super::Survey) lists them.
+pub type Scans = SparseTable<AsRead>;
+
+#[derive(Debug, PartialEq)]
+pub enum AsRead {}
+
+/// One row of a [`SparseTable`].
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Scan<'a> {
     pub access_points: &'a [u32],
-    /// In dBm, unless the owner of the [`Scans`] says otherwise.
+    /// In dBm, unless the table's kind says otherwise.
     pub levels: &'a [f32],
 }
 
@@ -29,7 +41,19 @@ impl<'a> Scan<'a> {
     }
 }
 
-impl Scans {
+impl<Kind> Default for SparseTable<Kind> {
+    fn default() -> Self {
+        Self { ends: Vec::new(), access_points: Vec::new(), levels: Vec::new(), kind: PhantomData }
+    }
+}
+
+impl<Kind> Clone for SparseTable<Kind> {
+    fn clone(&self) -> Self {
+        self.with_levels(self.levels.clone())
+    }
+}
+
+impl<Kind> SparseTable<Kind> {
     /// Moves `readings` into a new scan. Of an access point's repeats, the strongest stays.
     pub fn push(&mut self, readings: &mut Vec<(u32, f32)>) {
         readings.sort_unstable_by(|a, b| a.0.cmp(&b.0).then(b.1.total_cmp(&a.1)));
@@ -76,8 +100,18 @@ impl Scans {
 
     /// The same scans with new values for [`Self::flat`]'s levels.
     pub fn with_levels(&self, levels: Vec<f32>) -> Self {
-        assert_eq!(levels.len(), self.levels.len());
-        Self { ends: self.ends.clone(), access_points: self.access_points.clone(), levels }
+        self.converted(levels)
+    }
+
+    /// The same rows and columns, with values of another kind.
+    pub fn converted<Other>(&self, values: Vec<f32>) -> SparseTable<Other> {
+        assert_eq!(values.len(), self.levels.len());
+        SparseTable {
+            ends: self.ends.clone(),
+            access_points: self.access_points.clone(),
+            levels: values,
+            kind: PhantomData,
+        }
     }
 
     /// The same scans with each reading renumbered, changed or dropped.
@@ -88,9 +122,10 @@ impl Scans {
     }
 }
 
-impl<R: IntoIterator<Item = (u32, f32)>> FromIterator<R> for Scans {
+impl<Kind, R: IntoIterator<Item = (u32, f32)>> FromIterator<R> for SparseTable<Kind> {
     fn from_iter<T: IntoIterator<Item = R>>(scans: T) -> Self {
-        let (mut all, mut readings) = (Self::default(), Vec::new());
+        let mut all = Self::default();
+        let mut readings = Vec::new();
         for scan in scans {
             readings.extend(scan);
             all.push(&mut readings);

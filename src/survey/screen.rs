@@ -126,3 +126,25 @@ fn shorten_overlong_scans(survey: &mut Survey) -> (usize, String) {
     }
     (count, format!("scans far longer than the rest, cut to their strongest {kept} readings"))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::survey::simulate;
+
+    #[test]
+    fn one_overlong_scan_does_not_lengthen_every_batch() {
+        let (mut survey, _) = simulate::campus(2);
+        let longest = |survey: &Survey| survey.scans.iter().map(Scan::len).max().unwrap();
+        let usual = longest(&survey);
+        let mut scans: Vec<Vec<(u32, f32)>> =
+            survey.scans.iter().map(|scan| scan.readings().collect()).collect();
+        scans[7] = (0..survey.access_points.len() as u32)
+            .map(|index| (index, -80.0 + (index % 20) as f32))
+            .collect();
+        survey.scans = scans.into_iter().collect();
+        let removed = screen(&mut survey, false);
+        assert!(removed.iter().any(|(count, what)| *count == 1 && what.contains("far longer")));
+        assert!(longest(&survey) <= usual.max(ANY_SCAN_LENGTH));
+    }
+}

@@ -20,11 +20,11 @@ const BUILDING_PITCH_M: [f64; 2] = [70.0, 60.0];
 const STOREY_M: f64 = 3.7;
 const ROOM_M: f64 = 8.0;
 const GRID_M: f64 = 4.0;
-const ACCESS_POINTS_A_FLOOR: usize = 12;
-const SCANS_A_POSITION: usize = 6;
-const TEST_SCANS_A_FLOOR: usize = 60;
+const ACCESS_POINTS_PER_FLOOR: usize = 12;
+const SCANS_PER_POSITION: usize = 6;
+const TEST_SCANS_PER_FLOOR: usize = 60;
 
-const PATH_LOSS_DB_A_DECADE: f64 = 26.0;
+const PATH_LOSS_DB_PER_DECADE: f64 = 26.0;
 const WALL_DB: f64 = 3.0;
 const OUTER_WALLS_DB: f64 = 10.0;
 const FLOOR_DB: f64 = 11.0;
@@ -77,7 +77,8 @@ impl Point {
 impl AccessPoint {
     fn random(at: Point, rng: &mut Pcg64) -> Self {
         let waves = std::array::from_fn(|_| {
-            let (wavelength_m, heading) = (rng.random_range(8.0..30.0), rng.random_range(0.0..TAU));
+            let wavelength_m = rng.random_range(8.0..30.0);
+            let heading = rng.random_range(0.0..TAU);
             let [x, y] = [heading.cos(), heading.sin()].map(|part| part * TAU / wavelength_m);
             [x, y, rng.random_range(0.0..TAU), rng.random_range(0.0..TAU)]
         });
@@ -94,7 +95,7 @@ impl AccessPoint {
         let room = |xy: [f64; 2], axis: usize| (xy[axis] / ROOM_M).floor();
         let walls = |axis| (room(point.xy, axis) - room(self.at.xy, axis)).abs();
         let outer_db = if point.building == self.at.building { 0.0 } else { OUTER_WALLS_DB };
-        let loss_db = PATH_LOSS_DB_A_DECADE * distance_m.max(1.0).log10()
+        let loss_db = PATH_LOSS_DB_PER_DECADE * distance_m.max(1.0).log10()
             + WALL_DB * (walls(0) + walls(1)).min(4.0)
             + FLOOR_DB * floors
             + outer_db;
@@ -110,7 +111,7 @@ pub fn campus(scale: usize) -> (Survey, Survey) {
     let rng = &mut Pcg64::seed_from_u64(SEED);
     let storeys = || (0..BUILDINGS * scale).flat_map(|b| (0..FLOORS).map(move |floor| (b, floor)));
     let access_points: Vec<_> = storeys()
-        .flat_map(|storey| [storey; ACCESS_POINTS_A_FLOOR])
+        .flat_map(|storey| [storey; ACCESS_POINTS_PER_FLOOR])
         .map(|(building, floor)| AccessPoint::random(Point::random(building, floor, rng), rng))
         .collect();
     let address = |index: usize| format!("02:00:00:00:{:02x}:{:02x}", index >> 8, index & 0xff);
@@ -124,12 +125,12 @@ pub fn campus(scale: usize) -> (Survey, Survey) {
             let inside =
                 [cell % columns, cell / columns].map(|index| (index as f64 + 0.5) * GRID_M);
             let point = Point::new(building, floor, inside);
-            for _ in 0..SCANS_A_POSITION {
+            for _ in 0..SCANS_PER_POSITION {
                 let phone = &PHONES[rng.random_range(0..PHONES.len() - 1)];
                 take_scan(&mut train, &access_points, point, phone, rng);
             }
         }
-        for index in 0..TEST_SCANS_A_FLOOR {
+        for index in 0..TEST_SCANS_PER_FLOOR {
             let point = Point::random(building, floor, rng);
             take_scan(&mut test, &access_points, point, &PHONES[index % PHONES.len()], rng);
         }

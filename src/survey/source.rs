@@ -203,7 +203,8 @@ struct Lines<R> {
 impl<R> Lines<R> {
     /// Rewrites line ends in place, and returns the new length.
     fn normalise(&mut self, bytes: &mut [u8]) -> usize {
-        let (mut from, mut to) = (0, 0);
+        let mut from = 0;
+        let mut to = 0;
         while from < bytes.len() {
             if std::mem::take(&mut self.after_return) && bytes[from] == b'\n' {
                 from += 1;
@@ -214,11 +215,13 @@ impl<R> Lines<R> {
             if from != to {
                 bytes.copy_within(from..from + length, to);
             }
-            (from, to) = (from + length, to + length);
+            from += length;
+            to += length;
             self.line_bytes += length;
             if end.is_some() && self.line_bytes <= MAX_LINE_BYTES {
                 self.after_return = std::mem::replace(&mut bytes[to - 1], b'\n') == b'\r';
-                (self.line, self.line_bytes) = (self.line + 1, 0);
+                self.line += 1;
+                self.line_bytes = 0;
             }
         }
         to
@@ -230,7 +233,8 @@ impl<R: Read> Read for Lines<R> {
         loop {
             let count = self.inner.read(buffer)?;
             if count == 0 && self.line_bytes > 0 && !buffer.is_empty() {
-                (buffer[0], self.line_bytes) = (b'\n', 0);
+                buffer[0] = b'\n';
+                self.line_bytes = 0;
                 return Ok(1);
             }
             let kept = self.normalise(&mut buffer[..count]);

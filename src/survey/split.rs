@@ -6,7 +6,7 @@ use rand_pcg::Pcg64;
 
 use super::Survey;
 
-const BLOCKS_A_ROOM: usize = 10;
+const BLOCKS_PER_ROOM: usize = 10;
 
 /// Rows in ascending order.
 #[derive(Debug, Default)]
@@ -62,7 +62,7 @@ pub fn fold(survey: &Survey, index: usize, folds: usize, seed: u64) -> Split {
 /// The positions of each floor, or the blocks of each room, in random order.
 fn shuffled_strata(survey: &Survey, seed: u64) -> Vec<Vec<Group>> {
     let blocks = |rows: &Group| -> Vec<Group> {
-        rows.chunks(rows.len().div_ceil(BLOCKS_A_ROOM)).map(<[usize]>::to_vec).collect()
+        rows.chunks(rows.len().div_ceil(BLOCKS_PER_ROOM)).map(<[usize]>::to_vec).collect()
     };
     let kinds = survey.label_kinds();
     let mut strata: Vec<Vec<Group>> = if kinds.coordinates {

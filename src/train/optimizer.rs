@@ -6,7 +6,7 @@ use tch::Tensor;
 
 use crate::{
     backend::ops::{self, AdamStep},
-    settings::{self, Optimizer as Rule},
+    settings::{self, UpdateRule as Rule},
 };
 
 const BETAS: [f64; 2] = [0.9, 0.999];
@@ -47,8 +47,8 @@ impl Optimizer {
 
     /// `rates` holds [`Self::rates`] on the device, so that a step reads nothing from the host.
     pub fn update(&self, gradients: &[Tensor], rates: &Tensor) {
-        let settings::Train { optimizer: rule, weight_decay, momentum, clip_norm, .. } =
-            self.settings;
+        let settings::Train { weight_decay, clip_norm, .. } = self.settings;
+        let rule = self.settings.update_rule();
         let mut weights = self.flat.shallow_clone();
         let clipped = (clip_norm > 0.0).then(|| {
             let gradient = flatten(gradients);
@@ -71,7 +71,7 @@ impl Optimizer {
                 l2,
                 shrink,
             };
-            return ops::adam(&mut weights, &mut self.moments.shallow_clone(), gradients, step);
+            return ops::adam(&weights, &self.moments, gradients, step);
         }
 
         let [rate, corrected_rate, correction] = [0, 1, 2].map(|index| rates.get(index));
@@ -85,8 +85,8 @@ impl Optimizer {
         }
 
         let change = match rule {
-            Rule::Sgd | Rule::Rmsprop => {
-                if rule == Rule::Rmsprop {
+            Rule::Sgd { momentum } | Rule::Rmsprop { momentum } => {
+                if matches!(rule, Rule::Rmsprop { .. }) {
                     _ = second.lerp_(&gradient.square(), 1.0 - RMSPROP_SMOOTHING);
                     gradient /= second.sqrt() + EPSILON;
                 }

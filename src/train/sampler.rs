@@ -4,12 +4,12 @@ use rand::SeedableRng;
 use rand_pcg::Pcg64;
 use tch::{Device, Tensor};
 
-use crate::{backend::derive_seed, features::Draws};
+use crate::{backend::derive_seed, features::Epochs};
 
 /// Shuffled epochs laid end to end. Every batch is full, and a batch depends
 /// only on the seed and the step, so there is no state to save.
-pub struct Sampler<'a> {
-    draws: &'a Draws,
+pub struct BatchSampler<'a> {
+    epochs: &'a Epochs,
     scans: usize,
     batch_size: usize,
     seed: u64,
@@ -18,15 +18,15 @@ pub struct Sampler<'a> {
     window: Option<(usize, Tensor)>,
 }
 
-impl<'a> Sampler<'a> {
+impl<'a> BatchSampler<'a> {
     pub fn new(
-        draws: &'a Draws,
+        epochs: &'a Epochs,
         scans: usize,
         batch_size: usize,
         seed: u64,
         device: Device,
     ) -> Self {
-        Self { draws, scans, batch_size: batch_size.min(scans), seed, device, window: None }
+        Self { epochs, scans, batch_size: batch_size.min(scans), seed, device, window: None }
     }
 
     pub fn epochs_after(&self, steps: usize) -> f64 {
@@ -35,8 +35,8 @@ impl<'a> Sampler<'a> {
 
     /// `[batch, 2]`: rows and their partners.
     pub fn rows(&mut self, step: usize) -> Tensor {
-        let (epoch, start) =
-            (step * self.batch_size / self.scans, step * self.batch_size % self.scans);
+        let epoch = step * self.batch_size / self.scans;
+        let start = step * self.batch_size % self.scans;
         let window = match self.window.take() {
             Some((known, window)) if known == epoch => window,
             _ => Tensor::from_slice(
@@ -51,7 +51,7 @@ impl<'a> Sampler<'a> {
     }
 
     fn order(&self, epoch: usize) -> Vec<[i64; 2]> {
-        self.draws
+        self.epochs
             .epoch(self.scans, &mut Pcg64::seed_from_u64(derive_seed(self.seed, epoch as u64)))
     }
 }

@@ -6,25 +6,25 @@ use std::cell::OnceCell;
 use anyhow::Result;
 use tch::{Device, Kind, Tensor};
 
-use super::{Figures, Optimizer, Phase, Trainer, feed::Feed};
+use super::{Curve, Figures, Optimizer, Phase, Quantity, Trainer, step_inputs::StepInputs};
 use crate::{
     backend::{self, CudaGraph, Mode, Recording, Replay},
     features::Examples,
-    model::{Network, Term, losses},
+    model::{Objective, Term},
     settings::Settings,
 };
 
 /// Room for the total and its terms.
-const MOST_TERMS: i64 = 16;
+const MAX_TERMS: i64 = 16;
 
 pub struct Stepper<'a> {
-    pub feed: Feed<'a>,
+    pub step_inputs: StepInputs<'a>,
     pub learner: Learner<'a>,
     replay: Option<Replay>,
 }
 
 pub struct Learner<'a> {
-    network: &'a Network,
+    objective: &'a Objective<'a>,
     examples: &'a Examples,
     settings: &'a Settings,
     phase: &'a Phase,
@@ -37,24 +37,26 @@ pub struct Learner<'a> {
 
 impl<'a> Stepper<'a> {
     pub fn new(trainer: &Trainer<'a>, phase: &'a Phase, seed: u64) -> Self {
-        let Trainer { network, examples, draws, settings, .. } = *trainer;
+        let Trainer { objective, examples, epochs, settings, .. } = *trainer;
         let device = examples.device();
+        let mut step_inputs = StepInputs::new(epochs, settings.train, phase, seed, device);
+        let parameters = parameters_reached(trainer, phase, &step_inputs.prepare(0));
         let learner = Learner {
-            network,
+            objective,
             examples,
             settings,
             phase,
             mode: Mode::for_training(&settings.train, device),
-            optimizer: Optimizer::new(network.parameters(phase.task), settings.train),
-            sums: Tensor::zeros([MOST_TERMS], (Kind::Float, device)),
+            optimizer: Optimizer::new(parameters, settings.train),
+            sums: Tensor::zeros([MAX_TERMS], (Kind::Float, device)),
             names: OnceCell::new(),
         };
-        Self { feed: Feed::new(draws, settings.train, phase, seed, device), learner, replay: None }
+        Self { step_inputs, learner, replay: None }
     }
 
     /// On CUDA, switches to graph replay. After an error, steps are still taken, eagerly.
     pub fn use_graph(&mut self) -> Result<()> {
-        let Self { feed, learner, replay } = self;
+        let Self { step_inputs, learner, replay } = self;
         let (Device::Cuda(device), true) = (learner.examples.device(), learner.mode.tuned) else {
             return Ok(());
         };
@@ -64,14 +66,14 @@ impl<'a> Stepper<'a> {
         };
         let state = [learner.optimizer.weights(), &learner.optimizer.moments, &learner.sums];
         // Steps far apart have different rates.
-        let mut prepare = |trial| feed.prepare(trial * learner.phase.steps.div_ceil(3));
+        let mut prepare = |trial| step_inputs.prepare(trial * learner.phase.steps.div_ceil(3));
         *replay =
             Some(Replay::verified(&state, &mut prepare, &|inputs| learner.learn(inputs), record)?);
         Ok(())
     }
 
     pub fn step(&mut self, step: usize) -> Result<()> {
-        let inputs = self.feed.prepare(step);
+        let inputs = self.step_inputs.prepare(step);
         match &self.replay {
             Some(replay) => replay.run(&inputs)?,
             None => self.learner.learn(&inputs),
@@ -80,25 +82,36 @@ impl<'a> Stepper<'a> {
     }
 }
 
+/// The network's parameters that the phase's loss depends on, as one trial pass shows. The others
+/// are left out of the optimiser, whose weight decay would shrink them.
+fn parameters_reached(trainer: &Trainer, phase: &Phase, inputs: &[Tensor]) -> Vec<Tensor> {
+    let Trainer { objective, examples, settings, .. } = *trainer;
+    let mut parameters: Vec<Tensor> = objective.network.weights().into_values().collect();
+    parameters.retain(Tensor::requires_grad);
+    let batch = examples.batch(&inputs[0], settings.blend.share, &settings.corruption);
+    let terms = objective.terms(phase.task, &batch, Some(&inputs[1].get(3)));
+    let gradients = Tensor::run_backward(&[Term::total(&terms)], &parameters, false, false);
+    let reached = parameters.into_iter().zip(gradients).filter(|(_, gradient)| gradient.defined());
+    reached.map(|(parameter, _)| parameter).collect()
+}
+
 impl Learner<'_> {
     /// The mean losses of the last `steps` steps.
     pub fn take_means(&mut self, steps: usize) -> Figures {
         let sums = backend::to_vec(&self.sums);
         _ = self.sums.zero_();
-        let names = ["loss"]
-            .iter()
-            .chain(self.names.get().into_iter().flatten())
-            .map(|name| name.to_string());
-        names.zip(sums).map(|(name, sum)| (name, f64::from(sum) / steps as f64)).collect()
+        let terms = self.names.get().into_iter().flatten().map(|&name| Quantity::Term(name.into()));
+        let curves = [Quantity::TotalLoss].into_iter().chain(terms).map(Curve::Training);
+        curves.zip(sums).map(|(curve, sum)| (curve, f64::from(sum) / steps as f64)).collect()
     }
 
     fn learn(&self, inputs: &[Tensor]) {
-        let (rows, scalars) = (&inputs[0], &inputs[1]);
+        let rows = &inputs[0];
+        let scalars = &inputs[1];
         self.mode.during(|| {
             let batch =
                 self.examples.batch(rows, self.settings.blend.share, &self.settings.corruption);
-            let terms =
-                losses(self.network, self.phase.task, &batch, self.settings, Some(&scalars.get(3)));
+            let terms = self.objective.terms(self.phase.task, &batch, Some(&scalars.get(3)));
             let total = Term::total(&terms);
             let gradients =
                 Tensor::run_backward(&[&total], &self.optimizer.parameters, false, false);

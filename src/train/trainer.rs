@@ -6,15 +6,15 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use tch::Tensor;
 
-use super::{Figures, Phase, Record, step::Stepper};
+use super::{Figures, Phase, PhaseName, Record, Stage, step::Stepper};
 use crate::{
     backend::derive_seed,
-    features::{Draws, Examples},
-    model::{Network, Task},
+    features::{Epochs, Examples},
+    model::{Objective, Task},
     settings::Settings,
 };
 
-const LEAST_RECORDS_A_PHASE: usize = 100;
+const MIN_RECORDS_PER_PHASE: usize = 100;
 
 pub struct Validation {
     pub figures: Figures,
@@ -24,9 +24,7 @@ pub struct Validation {
 
 pub trait Observer {
     fn note(&mut self, text: &str);
-    /// None where nothing is held out.
-    fn validate(&mut self, network: &Network, task: Task) -> Option<Validation>;
-    fn record(&mut self, phase: usize, record: Record) -> Result<()>;
+    fn record(&mut self, record: Record) -> Result<()>;
     /// `state` gives the tensors that, with the weights and the cursor, resume from here.
     fn stepped(
         &mut self,
@@ -57,15 +55,24 @@ struct Best {
 }
 
 pub struct Trainer<'a> {
-    pub network: &'a Network,
+    pub stage: Stage,
+    /// From 1, in an ensemble.
+    pub member: Option<usize>,
+    pub objective: &'a Objective<'a>,
+    /// None where nothing is held out.
+    pub validate: Option<&'a dyn Fn(Task) -> Validation>,
     pub examples: &'a Examples,
-    pub draws: &'a Draws,
+    pub epochs: &'a Epochs,
     pub settings: &'a Settings,
     pub phases: &'a [Phase],
     pub seed: u64,
 }
 
 impl Trainer<'_> {
+    pub fn name_of(&self, phase: &Phase) -> PhaseName {
+        PhaseName { stage: self.stage, member: self.member, part: phase.part }
+    }
+
     /// Trains from `cursor` to the end. `state` is what was saved with it, if it is mid-phase.
     pub fn run(
         &self,
@@ -76,7 +83,9 @@ impl Trainer<'_> {
         while let Some(phase) = self.phases.get(cursor.kept_steps.len()) {
             let kept_step = self.run_phase(phase, cursor, state, observer)?;
             cursor.kept_steps.push(kept_step);
-            (cursor.step, cursor.recorded_step, cursor.best) = (0, 0, None);
+            cursor.step = 0;
+            cursor.recorded_step = 0;
+            cursor.best = None;
         }
         Ok(())
     }
@@ -109,7 +118,7 @@ impl Trainer<'_> {
         let ends_a_part = |step: usize, parts: usize| {
             step * parts / phase.steps > (step - 1) * parts / phase.steps
         };
-        let records = LEAST_RECORDS_A_PHASE.next_multiple_of(train.validations);
+        let records = MIN_RECORDS_PER_PHASE.next_multiple_of(train.validations);
         let has_stalled = |cursor: &Cursor| {
             cursor.best.is_some_and(|best| best.validations_since >= train.patience)
         };
@@ -119,29 +128,23 @@ impl Trainer<'_> {
             cursor.step += 1;
             cursor.steps_taken += 1;
             let record = (ends_a_part(cursor.step, records) || cursor.step == phase.stop_at)
-                .then(|| take_record(&mut stepper, phase, cursor))
+                .then(|| take_record(&mut stepper, self.name_of(phase), cursor))
                 .transpose()?;
             cursor.seconds += started.elapsed().as_secs_f64();
 
             if let Some(mut record) = record {
                 let is_due = ends_a_part(cursor.step, train.validations);
-                if let Some(validation) =
-                    is_due.then(|| observer.validate(self.network, phase.task)).flatten()
-                {
+                if let Some(validate) = self.validate.filter(|_| is_due) {
+                    let validation = validate(phase.task);
                     check_finite(&validation.figures, cursor.step)?;
-                    record.figures.extend(
-                        validation
-                            .figures
-                            .into_iter()
-                            .map(|(name, value)| (format!("val_{name}"), value)),
-                    );
+                    record.figures.extend(validation.figures);
                     if let Some(best_weights) = &mut best_weights
                         && cursor.improves_to(validation.error)
                     {
                         best_weights.copy_(stepper.learner.optimizer.weights());
                     }
                 }
-                observer.record(cursor.kept_steps.len(), record)?;
+                observer.record(record)?;
             }
             observer.stepped(cursor, &|| state_of(&stepper, &best_weights))?;
         }
@@ -151,10 +154,7 @@ impl Trainer<'_> {
             weights.copy_(best_weights);
         }
         // The last update comes after the last loss, so it can overflow unseen.
-        check_finite(
-            &Figures::from([("largest weight".into(), weights.square().max().double_value(&[]))]),
-            cursor.step,
-        )?;
+        check_value("largest weight", weights.square().max().double_value(&[]), cursor.step)?;
         Ok(cursor.best.map_or(cursor.step, |best| best.step))
     }
 }
@@ -177,23 +177,27 @@ fn state_of(stepper: &Stepper, best_weights: &Option<Tensor>) -> BTreeMap<String
     all.map(|(name, tensor)| (name.to_owned(), tensor.shallow_clone())).collect()
 }
 
-fn take_record(stepper: &mut Stepper, phase: &Phase, cursor: &mut Cursor) -> Result<Record> {
+fn take_record(stepper: &mut Stepper, phase: PhaseName, cursor: &mut Cursor) -> Result<Record> {
     let step = cursor.step;
     let figures =
         stepper.learner.take_means(step - std::mem::replace(&mut cursor.recorded_step, step));
     check_finite(&figures, step)?;
-    let (epoch, learning_rate) =
-        (stepper.feed.sampler.epochs_after(step), stepper.feed.learning_rate(step - 1));
-    Ok(Record { phase: phase.name.clone(), step, epoch, learning_rate, figures })
+    let epoch = stepper.step_inputs.sampler.epochs_after(step);
+    let learning_rate = stepper.step_inputs.learning_rate(step - 1);
+    Ok(Record { phase, step, epoch, learning_rate, figures })
 }
 
 fn check_finite(figures: &Figures, step: usize) -> Result<()> {
-    for (name, value) in figures {
-        ensure!(
-            value.is_finite(),
-            "the loss is not finite: `{name}` is {value} by step {step}; lower --learning-rate, or \
-             clip gradients with --set train.clip_norm=1"
-        );
-    }
+    figures
+        .iter()
+        .try_for_each(|(curve, &value)| check_value(&curve.quantity().to_string(), value, step))
+}
+
+fn check_value(name: &str, value: f64, step: usize) -> Result<()> {
+    ensure!(
+        value.is_finite(),
+        "the loss is not finite: `{name}` is {value} by step {step}; lower --learning-rate, or \
+         clip gradients with --set train.clip_norm=1"
+    );
     Ok(())
 }

@@ -44,7 +44,8 @@ fn inspect(lab: &Lab) -> Finished {
 
 #[test]
 fn a_download_is_checked_and_then_cached() {
-    let (lab, table) = (Lab::new(), office(0.0, 1));
+    let lab = Lab::new();
+    let table = office(0.0, 1);
     let archive = zipped(&[("Office/train.csv", table.as_bytes())]);
     publish(&lab, archive.clone(), "other content");
     inspect(&lab).failed(1, &["SHA-256", "train.csv"]);

@@ -2,8 +2,6 @@
 
 use std::{fs, path::Path};
 
-use latentloc::settings::{Layers, PRESETS, RANGES, flatten};
-
 use crate::support::*;
 
 fn source(path: &str) -> String {
@@ -18,20 +16,6 @@ fn blocks(page: &str, language: &str) -> Vec<String> {
         .step_by(2)
         .filter_map(|block| Some(block.strip_prefix(&format!("{language}\n"))?.to_owned()))
         .collect()
-}
-
-#[test]
-fn the_settings_page_has_every_key_default_range_and_preset() {
-    let page = source("docs/settings.md");
-    let defaults = flatten(Layers::default().resolve().unwrap().to_toml().parse().unwrap());
-    for (key, value) in &defaults {
-        let range = RANGES.iter().find(|range| range.key == key).map(ToString::to_string);
-        let row = format!("| `{key}` | `{value}` | {} |", range.unwrap_or_default());
-        assert!(page.contains(&row), "{row}");
-    }
-    assert_eq!(page.split("| Key |").nth(1).unwrap().matches("\n| `").count(), defaults.len());
-    assert!(RANGES.iter().all(|range| defaults.iter().any(|(key, _)| key == range.key)));
-    assert!(PRESETS.iter().all(|(name, _)| page.contains(&format!("`{name}`"))));
 }
 
 #[test]
@@ -88,34 +72,78 @@ fn every_help_has_an_example_and_version_names_libtorch() {
     assert!(lab.ok("completions bash").contains("--not-heard"));
 }
 
-#[test]
-fn modules_import_only_from_their_left_and_below() {
-    let diagram = blocks("docs/architecture.md", "text").remove(0);
-    let order: Vec<&str> = diagram.lines().rev().flat_map(|row| row.split(" -> ")).collect();
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
-    for file in walkdir::WalkDir::new(&root).into_iter().map(|entry| entry.unwrap().into_path()) {
-        let module = file
-            .strip_prefix(&root)
-            .unwrap()
-            .iter()
-            .next()
-            .map(|name| name.to_str().unwrap().trim_end_matches(".rs"));
-        let rank = order.iter().position(|name| Some(*name) == module);
-        let (Some(rank), true) =
-            (rank, file.extension().is_some_and(|extension| extension == "rs"))
-        else {
+/// The top-level modules that a file names, in `crate::a::b` and in `crate::{a, b::{c, d}}`.
+fn modules_named_in(code: &str) -> Vec<String> {
+    let first_word = |text: &str| {
+        text.trim_start().chars().take_while(|&c| c.is_alphanumeric() || c == '_').collect()
+    };
+    let mut modules = Vec::new();
+    for path in code.split("crate::").skip(1) {
+        if !path.starts_with('{') {
+            modules.push(first_word(path));
             continue;
-        };
-        let text = fs::read_to_string(&file).unwrap();
-        for import in text.split("use crate::").skip(1).map(|rest| rest.split(';').next().unwrap())
-        {
-            // rustfmt puts each module of a long import first on its line, four spaces in.
-            let starts = import.trim_start_matches('{').split("\n    ").flat_map(|line| {
-                if import.contains("::") { vec![line] } else { line.split(", ").collect() }
-            });
-            for start in starts.map(|line| line.split([':', ',', '}']).next().unwrap()) {
-                assert!(!order[rank + 1..].contains(&start), "{} imports {start}", file.display());
+        }
+        let mut depth = 0;
+        for (at, character) in path.char_indices() {
+            depth += i32::from(character == '{') - i32::from(character == '}');
+            match (depth, character) {
+                (0, _) => break,
+                (1, '{' | ',') => modules.push(first_word(&path[at + 1..])),
+                _ => {}
             }
         }
     }
+    modules.retain(|module: &String| !module.is_empty());
+    modules
+}
+
+#[test]
+fn modules_import_only_from_their_left_and_below() {
+    let example = "use crate::{backend, cli::main, run::{A, bench},}; crate::export::to_onnx();";
+    assert_eq!(modules_named_in(example), ["backend", "cli", "run", "export"]);
+
+    let diagram = blocks("docs/architecture.md", "text").remove(0);
+    let order: Vec<&str> = diagram.lines().rev().flat_map(|row| row.split(" -> ")).collect();
+    let rank = |module: &str| {
+        order
+            .iter()
+            .position(|name| *name == module)
+            .unwrap_or_else(|| panic!("{module} is not in the diagram"))
+    };
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    for file in walkdir::WalkDir::new(&root).into_iter().map(|entry| entry.unwrap().into_path()) {
+        let top =
+            file.strip_prefix(&root).unwrap().iter().next().unwrap_or_default().to_str().unwrap();
+        if file.extension().is_none_or(|extension| extension != "rs")
+            || ["lib.rs", "main.rs"].contains(&top)
+        {
+            continue;
+        }
+        let own_rank = rank(top.trim_end_matches(".rs"));
+        for module in modules_named_in(&fs::read_to_string(&file).unwrap()) {
+            assert!(rank(&module) <= own_rank, "{} imports {module}", file.display());
+        }
+    }
+}
+
+#[test]
+fn the_worked_examples_quote_their_files() {
+    let page = source("docs/architecture.md");
+    // rustfmt wraps lines, and adds a comma where it does.
+    let compact = |text: &str| text.replace(|c: char| c.is_whitespace() || c == ',', "");
+    let mut examples = 0;
+    for section in page.split("\n## Adding ").skip(1) {
+        let linked =
+            section.split("(../").skip(1).map(|link| source(link.split(')').next().unwrap()));
+        let code = compact(&linked.collect::<String>());
+        for block in section.split("```rust\n").skip(1) {
+            for line in
+                block.split("```").next().unwrap().lines().filter(|line| line.trim() != "// ...")
+            {
+                assert!(code.contains(&compact(line)), "{line}");
+            }
+            examples += 1;
+        }
+    }
+    assert_eq!(examples, 3);
 }

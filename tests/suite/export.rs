@@ -5,8 +5,8 @@ use crate::support::*;
 /// None if there is no Python to try it with.
 pub fn assert_onnx_agrees(lab: &Lab, run: &str, scans: &str) -> Option<()> {
     lab.ok(&format!("export {run} model.onnx"));
-    let (ours, theirs) =
-        (rows(&lab.ok(&format!("predict {run} '{scans}'"))), run_onnx(lab, scans)?);
+    let ours = rows(&lab.ok(&format!("predict {run} '{scans}'")));
+    let theirs = run_onnx(lab, scans)?;
     assert_eq!(ours.len(), theirs.len());
     let mut furthest = 0.0_f64;
     for (ours, theirs) in ours.iter().zip(&theirs) {
@@ -24,7 +24,7 @@ pub fn assert_onnx_agrees(lab: &Lab, run: &str, scans: &str) -> Option<()> {
                 }
                 // Only a model with neighbours exports its test for that.
                 ("status", "unfamiliar")
-                    if lab.json(&format!("{run}/model.json"))["neighbours"] == "none" => {}
+                    if lab.json(&format!("{run}/model.json"))["estimator"]["neighbours"] == 0 => {}
                 (_, ours) => assert_eq!(value, ours, "{run} {column}"),
             }
         }
@@ -76,6 +76,8 @@ fn a_stage_that_cannot_be_exported_is_named() {
     lab.fails("export latent model.onnx", 1, &["nearest-neighbour search", "--network-only"]);
     lab.train("knn", "--preset knn");
     lab.fails("export knn model.onnx --network-only", 1, &["no network"]);
+    lab.train("set", "--preset set --steps 5");
+    lab.fails("export set model.onnx", 1, &["stack of layers"]);
     lab.fails("export latent train.csv --network-only", 1, &["left alone"]);
     assert!(!lab.path("model.onnx").exists());
 

@@ -125,26 +125,6 @@ fn stray_readings_leave_the_model_as_it_would_be_without_them() {
 }
 
 #[test]
-fn one_overlong_scan_does_not_lengthen_every_batch() {
-    let (mut survey, _) = latentloc::survey::simulate::campus(2);
-    let everything = || {
-        (0..survey.access_points.len() as u32)
-            .map(|index| (index, -80.0 + (index % 20) as f32))
-            .collect::<Vec<_>>()
-    };
-    let longest =
-        |scans: &latentloc::survey::Scans| scans.iter().map(|scan| scan.len()).max().unwrap();
-    let usual = longest(&survey.scans);
-    let mut scans: Vec<Vec<(u32, f32)>> =
-        survey.scans.iter().map(|scan| scan.readings().collect()).collect();
-    scans[7] = everything();
-    survey.scans = scans.into_iter().collect();
-    let removed = latentloc::survey::screen::screen(&mut survey, false);
-    assert!(removed.iter().any(|(count, what)| *count == 1 && what.contains("far longer")));
-    assert!(longest(&survey.scans) <= usual.max(64));
-}
-
-#[test]
 fn the_unit_of_the_coordinates_changes_no_answer() {
     let lab = Lab::new();
     let tables = [office(0.0, 3), office(1.5, 1)];

@@ -272,7 +272,8 @@ fn look_alike_columns_do_not_change_the_layout() {
 
 #[test]
 fn a_folder_and_its_zip_are_split_alike() {
-    let (lab, table) = (Lab::new(), office(0.0, 1));
+    let lab = Lab::new();
+    let table = office(0.0, 1);
     let names =
         ["testbed/train/a.csv", "testbed/train/b.csv", "testbed/test/c.csv", "testbed/pilot.csv"];
     names.iter().for_each(|name| lab.write(name, &table));

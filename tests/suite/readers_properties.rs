@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use latentloc::survey::{Conventions, Dataset, Inspection, address_key};
+use latentloc::Survey;
 use proptest::{
     collection::vec,
     option,
@@ -98,7 +98,8 @@ impl Dialect {
     }
 
     fn table(&self, header: Option<Vec<String>>, rows: Vec<Vec<String>>) -> String {
-        let (has_header, width) = (header.is_some(), rows[0].len());
+        let has_header = header.is_some();
+        let width = rows[0].len();
         let mut rows: Vec<Vec<String>> = header.into_iter().chain(rows).collect();
         if has_header && self.reversed {
             rows.iter_mut().for_each(|row| row.reverse());
@@ -195,8 +196,8 @@ fn files(layout: &str, scans: &[Scan], dialect: &Dialect) -> Vec<(&'static str, 
     }
 }
 
-fn load(lab: &Lab, name: &str) -> anyhow::Result<Dataset> {
-    Dataset::load(&lab.path(name), None, &Conventions::default(), &|_| ())
+fn load(lab: &Lab, name: &str) -> anyhow::Result<Survey> {
+    Survey::read(lab.path(name))
 }
 
 proptest! {
@@ -205,15 +206,15 @@ proptest! {
     #[test]
     fn a_survey_reads_back_equal(scans in surveys(), dialect in dialects(), layout in select(&["wide", "paired", "long", "json"][..])) {
         let lab = Lab::new();
-        let survey = load(&lab, dialect.save(&lab, &files(layout, &scans, &dialect))).unwrap().train;
-        let column = |index: u32| match layout {
-            "paired" => index as usize,
-            _ => usize::from_str_radix(&address_key(&survey.access_points[index as usize])[10..], 16).unwrap(),
+        let survey = load(&lab, dialect.save(&lab, &files(layout, &scans, &dialect))).unwrap();
+        let column = |name: &str| match layout {
+            "paired" => name[2..].parse::<usize>().unwrap() - 1,
+            _ => usize::from_str_radix(&name[15..], 16).unwrap(),
         };
-        let read = survey.scans.iter().zip(&survey.labels).map(|(scan, label)| {
+        let read = survey.scans().map(|scan| {
             let mut levels = vec![None; scans[0].levels.len()];
-            scan.readings().for_each(|(index, level)| levels[column(index)] = Some(level));
-            Scan { levels, xy: label.spot.xy.unwrap(), floor: label.spot.floor.as_ref().unwrap().parse().unwrap() }
+            scan.readings.iter().for_each(|&(name, level)| levels[column(name)] = Some(level));
+            Scan { levels, xy: scan.spot.xy.unwrap(), floor: scan.spot.floor.as_ref().unwrap().parse().unwrap() }
         });
         prop_assert_eq!(read.collect::<Vec<_>>(), scans);
     }
@@ -261,11 +262,12 @@ proptest! {
         rest in prop_oneof![vec(any::<u8>(), 0..60), vec(select(&PIECES[..]), 0..30).prop_map(|pieces| pieces.concat().into_bytes())],
         name in select(&["a.csv", "a.csv", "a.zip", "a.toml", "trnrss.csv"][..]),
     ) {
-        let (lab, bytes) = (Lab::new(), [start, &rest].concat());
+        let lab = Lab::new();
+        let bytes = [start, &rest].concat();
         lab.write(name, &bytes);
         lab.write("trncrd.csv", &rest);
         match load(&lab, name) {
-            Ok(dataset) => prop_assert!(Inspection::of(&dataset).train.scans > 0),
+            Ok(dataset) => prop_assert!(dataset.scans().count() > 0),
             Err(error) => prop_assert!(!error.to_string().is_empty()),
         }
     }

@@ -22,13 +22,14 @@ fn public_sets_are_read_as_their_publishers_count_them() {
         ("formats/iBeacon_RSSI_Labeled.csv", 1420, 0, 13),
         ("mnist", 10_000, 0, 784),
     ];
-    let (lab, readings) = (
-        Lab::new(),
-        [("uji", 358_763), ("formats/iBeacon_RSSI_Labeled.csv", 2028), ("formats/uexb1", 7451)],
-    );
-    for (name, train, test, access_points) in
-        sets.into_iter().filter(|set| data.join(set.0).exists())
-    {
+    let lab = Lab::new();
+    let readings =
+        [("uji", 358_763), ("formats/iBeacon_RSSI_Labeled.csv", 2028), ("formats/uexb1", 7451)];
+    for (name, train, test, access_points) in sets {
+        assert!(
+            data.join(name).exists(),
+            "$LATENTLOC_DATA has no {name}; add it, or unset the variable"
+        );
         let found = lab.inspect(&format!("'{}'", data.join(name).display()));
         let counts =
             [&found["train"]["scans"], &found["test"]["scans"], &found["train"]["access_points"]];
@@ -45,7 +46,8 @@ fn public_sets_are_read_as_their_publishers_count_them() {
 }
 
 fn train_on_uji(flags: &str) -> Option<(Lab, serde_json::Value)> {
-    let (data, lab) = (needs("LATENTLOC_DATA")?, Lab::new());
+    let data = needs("LATENTLOC_DATA")?;
+    let lab = Lab::new();
     let output =
         lab.command(&format!("train uji --out run {flags}")).env("LATENTLOC_DATA", data).output();
     Finished::from(output.unwrap()).succeeded();

@@ -63,7 +63,8 @@ fn a_run_resumes_to_the_same_result_after_any_signal() {
 
 #[test]
 fn trouble_gets_a_clear_error_and_leaves_the_checkpoint_whole() {
-    let (lab, resume) = (Lab::with_survey(), format!("{} --resume", line("run")));
+    let lab = Lab::with_survey();
+    let resume = format!("{} --resume", line("run"));
     let child = start(&lab);
     signal(&child, "STOP");
     lab.fails(&resume, 1, &["another process"]);

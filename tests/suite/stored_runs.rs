@@ -17,7 +17,8 @@ fn lab_with_fixture() -> Lab {
 #[test]
 fn a_stored_run_opens_and_predicts_the_same() {
     let lab = lab_with_fixture();
-    let (now, then) = (rows(&lab.ok("predict run run/scans.csv")), lab.csv("run/predictions.csv"));
+    let now = rows(&lab.ok("predict run run/scans.csv"));
+    let then = lab.csv("run/predictions.csv");
     assert_eq!(now.len(), then.len());
     for column in ["x", "y", "radius_90"] {
         assert!(
@@ -120,7 +121,8 @@ fn a_newer_or_damaged_run_gets_a_clear_error() {
         ("model.safetensors", |bytes| [&bytes[..bytes.len() - 9], &[7; 9]].concat(), "checksum"),
     ];
     for (file, damage, message) in cases {
-        let (lab, file) = (lab_with_fixture(), format!("run/{file}"));
+        let lab = lab_with_fixture();
+        let file = format!("run/{file}");
         lab.write(&file, damage(fs::read(lab.path(&file)).unwrap()));
         lab.fails("predict run run/scans.csv", 1, &[message]);
     }

@@ -149,7 +149,9 @@ pub fn numbers(rows: &Rows, column: &str) -> Vec<f64> {
 }
 
 pub fn mean(values: impl IntoIterator<Item = f64>) -> f64 {
-    latentloc::statistics::mean(&Vec::from_iter(values)).unwrap()
+    let values = Vec::from_iter(values);
+    assert!(!values.is_empty());
+    values.iter().sum::<f64>() / values.len() as f64
 }
 
 #[track_caller]
@@ -165,11 +167,9 @@ pub fn office(shift: f64, scans_a_position: usize) -> String {
     ];
     for scan in 0..40 * scans_a_position {
         let position = scan / scans_a_position;
-        let (x, y, floor) = (
-            (position % 5) as f64 * 4.0 + shift,
-            (position / 5 % 4) as f64 * 4.0 + shift,
-            position / 20,
-        );
+        let x = (position % 5) as f64 * 4.0 + shift;
+        let y = (position / 5 % 4) as f64 * 4.0 + shift;
+        let floor = position / 20;
         let cell = |n: usize| {
             let distance =
                 (x - [0, 16, 8, 0, 16][n % 5] as f64).hypot(y - [0, 0, 6, 12, 12][n % 5] as f64);

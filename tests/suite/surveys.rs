@@ -36,7 +36,8 @@ fn one_file_has_whole_positions_held_out() {
 
 #[test]
 fn room_names_stay_text_everywhere() {
-    let (lab, rooms) = (Lab::new(), ["=1+1", "<script>&", "café 会议室", "-1"]);
+    let lab = Lab::new();
+    let rooms = ["=1+1", "<script>&", "café 会议室", "-1"];
     let table = edited(&office(0.0, 4), |row, cells| {
         cells.truncate(10);
         cells.push(if row == 0 { "room" } else { rooms[(row - 1) / 40] }.into());

@@ -58,7 +58,8 @@ fn the_test_split_steers_nothing() {
     lab.write("test.csv", relabelled + "-1,-120,-3,-4,-5,-6,-7,-8,-9,-10,5,5,0,other,-20\n");
     lab.train("b", "--steps 80");
 
-    let (a, b) = (lab.csv("a/predictions.csv"), lab.csv("b/predictions.csv"));
+    let a = lab.csv("a/predictions.csv");
+    let b = lab.csv("b/predictions.csv");
     assert_eq!(a.len() + 1, b.len());
     for column in ["x", "y", "floor", "radius_90", "status"] {
         assert!(a.iter().zip(&b).all(|(a, b)| a[column] == b[column]), "{column}");
@@ -113,8 +114,8 @@ fn a_live_feed_is_answered_line_by_line_and_a_closed_pipe_ends_quietly() {
     let lab = Lab::with_survey();
     lab.train("run", "--steps 20");
     let mut child = lab.command("predict run -").stdin(Stdio::piped()).spawn().unwrap();
-    let (mut feed, mut answers) =
-        (child.stdin.take().unwrap(), BufReader::new(child.stdout.take().unwrap()).lines());
+    let mut feed = child.stdin.take().unwrap();
+    let mut answers = BufReader::new(child.stdout.take().unwrap()).lines();
     let scan = r#"{"scan": "s1", "rssi": {"02:00:00:00:0A:00": -40}}"#;
     writeln!(feed, "{scan}").unwrap();
     assert!(answers.nth(1).unwrap().unwrap().starts_with("s1,"));
@@ -157,7 +158,7 @@ fn metrics_follow_their_formulas() {
 #[test]
 fn mistakes_are_caught_before_any_work() {
     let lab = Lab::with_survey();
-    let cases: [(&str, i32, &[&str]); 12] = [
+    let cases: [(&str, i32, &[&str]); 15] = [
         ("missing.csv", 1, &["missing.csv"]),
         ("ujj", 1, &["no file, folder or known data set", "uji"]),
         ("train.csv --set train.step=5", 2, &["did you mean `train.steps`"]),
@@ -167,6 +168,9 @@ fn mistakes_are_caught_before_any_work() {
         ("train.csv --set train.batch_size=0", 2, &["train.batch_size"]),
         ("train.csv --optimizer lion", 2, &["lion", "adamw"]),
         ("train.csv --preset variatonal", 2, &["did you mean `variational`"]),
+        ("train.csv --set method=forest", 2, &["network, knn"]),
+        ("train.csv --set model.kind=graph", 2, &["stack, set"]),
+        ("train.csv --preset set --set model.tied=true", 2, &["model.kind=stack"]),
         ("train.csv --config missing.toml", 2, &["missing.toml"]),
         ("train.csv --set loss.reconstruction=bce", 2, &["model.output=sigmoid"]),
         ("train.csv --set train.freeze_encoder=true", 2, &["pretrain.mode"]),
@@ -224,4 +228,13 @@ fn early_stopping_ends_the_fit_and_shortens_the_refit() {
     };
     assert!(last("fit") < 3000);
     assert_eq!(last("refit"), last("fit") - 20);
+}
+
+#[test]
+fn tuned_neighbours_answer_the_same_at_any_thread_count() {
+    let lab = Lab::new();
+    for threads in [1, 3] {
+        lab.ok(&format!("train demo --preset knn --threads {threads} --out run{threads}"));
+    }
+    assert_eq!(lab.read("run1/predictions.csv"), lab.read("run3/predictions.csv"));
 }

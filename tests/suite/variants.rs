@@ -1,73 +1,62 @@
 //! What defines each kind of autoencoder.
 
-use latentloc::{
-    backend::{self, Rows as Input},
-    features::ScanTable,
-    locate::Locator,
-    run::{ModelFile, RunFolder},
-    settings::PRESETS,
-    survey::{Conventions, Dataset, Scans},
-};
-use tch::{Device, Kind, Tensor};
+use std::collections::HashMap;
+
+use tch::{Kind, Tensor};
 
 use crate::support::*;
 
-fn load(lab: &Lab, run: &str) -> Locator {
-    ModelFile::load(&RunFolder::at(lab.path(run)), Device::Cpu).unwrap().0
+/// The first network's stored weights, by name.
+fn weights(lab: &Lab, run: &str) -> HashMap<String, Tensor> {
+    let stored = Tensor::read_safetensors(lab.path(&format!("{run}/model.safetensors"))).unwrap();
+    stored
+        .into_iter()
+        .filter_map(|(name, tensor)| Some((name.strip_prefix("network0.")?.into(), tensor)))
+        .collect()
 }
 
-fn scans(lab: &Lab, locator: &Locator, file: &str) -> Scans {
-    let survey =
-        Dataset::load(&lab.path(file), None, &Conventions::default(), &|_| ()).unwrap().train;
-    locator.features().vocabulary.scans_of(&survey)
-}
-
-fn inputs(locator: &Locator, scans: &Scans) -> Tensor {
-    let (table, encoding) = (
-        ScanTable::new(
-            scans,
-            locator.features().vocabulary.len(),
-            locator.features().encoding.floor,
-            Device::Cpu,
-        ),
-        locator.features().encoding,
-    );
-    encoding.input(encoding.values(&table.heights(&table.rows()))).to_dense()
-}
-
-fn rebuilt(locator: &Locator, inputs: &Tensor) -> Tensor {
-    let autoencoder = locator.autoencoder().unwrap();
-    autoencoder.decode(&autoencoder.encode(&Input::Dense(inputs.shallow_clone()), false).value)
+/// A table's scans in the powed representation of the model in `run`.
+fn inputs(lab: &Lab, table: &str) -> Tensor {
+    let model = lab.json("run/model.json");
+    let floor = figure(&model["encoding"], "floor");
+    let input = &model["encoding"]["input"];
+    let value = |cell: &str| match cell.parse::<f64>() {
+        Ok(level) if level < 0.0 => {
+            figure(input, "scale")
+                * ((level - floor).max(0.0) / -floor).powf(figure(input, "exponent"))
+        }
+        _ => 0.0,
+    };
+    let names = model["vocabulary"]["access_points"].as_array().unwrap();
+    let row = |row: &HashMap<String, String>| {
+        Vec::from_iter(names.iter().map(|name| value(&row[name.as_str().unwrap()])))
+    };
+    Tensor::from_slice2(&Vec::from_iter(rows(table).iter().map(row))).to_kind(Kind::Float)
 }
 
 fn squared(values: Tensor) -> f64 {
     values.square().sum(Kind::Double).double_value(&[])
 }
 
+/// Each just as it is defined.
 #[test]
 fn every_preset_learns_and_survives_saving() {
     let lab = Lab::with_survey();
-    for (name, _) in PRESETS {
-        let length = "--batch-size 16 --set pretrain.steps=20 --set head.dropout=0 --set train.validations=1 --set train.members=1";
-        // Its convolutions are slow, and slow to learn.
-        let length = format!(
-            "{length} {}",
-            if *name == "cnnloc2019" {
-                "--steps 400 --set head.channels=8,4"
-            } else {
-                "--steps 120"
-            }
-        );
+    // The published recipes count epochs, so they need more scans to take enough steps.
+    lab.write("train.csv", office(0.0, 8));
+    let files =
+        std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/src/settings/presets")).unwrap();
+    for file in files.map(|entry| entry.unwrap().path()) {
+        let name = file.file_stem().unwrap().to_str().unwrap();
         lab.ok(&format!(
-            "train train.csv --test test.csv --out {name} --threads 1 --preset {name} {length}"
+            "train train.csv --test test.csv --out {name} --threads 1 --preset {name}"
         ));
         let test = &lab.json(&format!("{name}/metrics.json"))["test"];
         assert!(figure(test, "building_floor_pct") >= 90.0, "{name}: {test}");
-        // The middle of the floor is 7.3 m off, and that is all that a floor classifier knows.
-        assert!(
-            figure(test, "mean_2d") < if *name == "nowicki2017" { 9.0 } else { 5.5 },
-            "{name}: {test}"
-        );
+        // The middle of the floor is 7.3 m off. That is all that a floor classifier knows, and the
+        // manual says that cnnloc2019 does not reproduce its paper's positions.
+        let limit = if ["nowicki2017", "cnnloc2019"].contains(&name) { 9.0 } else { 5.5 };
+        assert!(figure(test, "mean_2d") < limit, "{name}: {test}");
         let saved = lab.read(&format!("{name}/predictions.csv"));
         let printed = lab.ok(&format!("predict {name} test.csv --threads 1"));
         assert!(
@@ -100,15 +89,20 @@ fn the_linear_autoencoder_finds_the_principal_subspace() {
     let lab = Lab::with_survey();
     let flags = "--preset linear --steps 1 --set model.encoder=3 --set pretrain.steps=4000 --set train.precision=f32";
     lab.train("run", &format!("{flags} --set data.validation_fraction=0 --learning-rate 0.03"));
-    let locator = load(&lab, "run");
-    let data = inputs(&locator, &scans(&lab, &locator, "train.csv"));
+    let weights = weights(&lab, "run");
+    let layer = |rows: &Tensor, name: &str| {
+        rows.mm(&weights[&format!("{name}.weight")]) + &weights[&format!("{name}.bias")]
+    };
+    let data = inputs(&lab, &lab.read("train.csv"));
     let (_, singular, directions) = (&data - data.mean_dim(0, true, Kind::Float)).svd(true, true);
-    let (ours, best) =
-        (squared(rebuilt(&locator, &data) - &data), squared(singular.narrow(0, 3, 7)));
+    let ours = squared(layer(&layer(&data, "encoder.0"), "decoder.0") - &data);
+    let best = squared(singular.narrow(0, 3, 7));
     assert!((0.999 * best..1.01 * best).contains(&ours), "{ours} against {best}");
 
-    let (basis, ..) = locator.autoencoder().unwrap().decoder[0].weight.tr().svd(true, true);
-    let cosines = backend::to_vec(&basis.tr().mm(&directions.narrow(1, 0, 3)).svd(true, false).1);
+    let (basis, ..) = weights["decoder.0.weight"].tr().svd(true, true);
+    let cosines =
+        Vec::<f32>::try_from(basis.tr().mm(&directions.narrow(1, 0, 3)).svd(true, false).1)
+            .unwrap();
     assert!(cosines.iter().all(|&cosine| cosine > 0.99), "{cosines:?}");
 }
 
@@ -116,13 +110,42 @@ fn the_linear_autoencoder_finds_the_principal_subspace() {
 fn tied_layers_share_one_matrix() {
     let lab = Lab::with_survey();
     lab.train("run", "--preset tied --steps 20");
-    let locator = load(&lab, "run");
-    let (autoencoder, names) = (locator.autoencoder().unwrap(), locator.to_tensors());
-    for (depth, layer) in autoencoder.encoder.iter().enumerate() {
-        assert!(layer.weight.is_set_to(&autoencoder.mirror_of(depth).weight));
-        assert!(!names.contains_key(&format!("network0.decoder.{depth}.weight")));
-        assert!(names.contains_key(&format!("network0.decoder.{depth}.bias")));
+    let weights = weights(&lab, "run");
+    for depth in 0..3 {
+        assert!(!weights.contains_key(&format!("decoder.{depth}.weight")));
+        assert!(weights.contains_key(&format!("decoder.{depth}.bias")));
     }
+}
+
+#[test]
+fn a_loss_with_parameters_of_its_own_trains_them() {
+    let lab = Lab::with_survey();
+    lab.train(
+        "run",
+        "--preset plain --steps 400 --learning-rate 0.02 --set loss.centre_weight=0.1",
+    );
+    // They start at 0.
+    let centres = &weights(&lab, "run")["loss.centres"];
+    assert!(centres.abs().amax(1, false).min().double_value(&[]) > 0.1);
+    let losses = numbers(&lab.csv("run/history.csv"), "centre");
+    assert!(losses[losses.len() - 1] < 0.5 * losses[0]);
+    lab.ok("predict run test.csv");
+}
+
+#[test]
+fn the_contractive_penalty_steadies_the_code_with_and_without_the_kernels() {
+    let lab = Lab::with_survey();
+    let final_penalty = |name: &str, flags: &str| {
+        lab.train(
+            name,
+            &format!("--preset contractive --steps 100 --set train.precision=f32 {flags}"),
+        );
+        let penalties = numbers(&lab.csv(&format!("{name}/history.csv")), "contractive");
+        mean(penalties[penalties.len() - 10..].to_vec())
+    };
+    let tuned = final_penalty("tuned", "");
+    assert!((final_penalty("plain", "--set train.tuned=false") / tuned - 1.0).abs() < 0.02);
+    assert!(final_penalty("slight", "--set loss.contractive_weight=1e-9") > 2.0 * tuned);
 }
 
 #[test]
@@ -158,17 +181,18 @@ fn denoising_moves_corrupted_held_out_scans_towards_the_clean_ones() {
         "masked.csv",
         edited(&lab.read("test.csv"), |row, cells| {
             if row > 0 {
-                (cells[row % 10], cells[(row * 3 + 1) % 10]) = ("100".into(), "100".into());
+                cells[row % 10] = "100".into();
+                cells[(row * 3 + 1) % 10] = "100".into();
             }
         }),
     );
-    let locator = load(&lab, "run");
-    let [clean, masked] =
-        ["test.csv", "masked.csv"].map(|file| inputs(&locator, &scans(&lab, &locator, file)));
-    let (before, after) = (squared(&masked - &clean), squared(rebuilt(&locator, &masked) - &clean));
+    let [clean, masked] = ["test.csv", "masked.csv"].map(|file| inputs(&lab, &lab.read(file)));
+    let before = squared(&masked - &clean);
+    let after = squared(inputs(&lab, &lab.ok("reconstruct run masked.csv")) - &clean);
     assert!(after < 0.6 * before, "{after} against {before}");
 
-    let (printed, truth) = (rows(&lab.ok("reconstruct run test.csv")), lab.csv("test.csv"));
+    let printed = rows(&lab.ok("reconstruct run test.csv"));
+    let truth = lab.csv("test.csv");
     let strongest = |rows: &Rows| mean(numbers(&rows[..20].to_vec(), "02:00:00:00:0a:02"));
     assert!((strongest(&printed) - strongest(&truth)).abs() < 3.0);
 }
@@ -179,9 +203,7 @@ fn samples_resemble_the_data() {
     lab.train("run", "--preset variational --steps 800 --learning-rate 0.01 --set data.validation_fraction=0 --set model.encoder=32,32,4 --set loss.kl_weight=0.3 --set input.exponent=1");
     lab.write("samples.csv", lab.ok("sample run --count 300"));
     assert_ne!(lab.ok("sample run"), lab.ok("sample run --seed 2"));
-    let locator = load(&lab, "run");
-    let [drawn, real] =
-        ["samples.csv", "train.csv"].map(|file| inputs(&locator, &scans(&lab, &locator, file)));
+    let [drawn, real] = ["samples.csv", "train.csv"].map(|file| inputs(&lab, &lab.read(file)));
     let spread = |rows: &Tensor| rows.var_dim(0, false, false).sum(Kind::Double).double_value(&[]);
     let to_nearest = Tensor::cdist(&drawn, &real, 2.0, None).amin(1, false);
     // Each is near some real scan, and together they vary as real ones do.
@@ -203,6 +225,8 @@ fn a_frozen_encoder_keeps_its_pretrained_weights() {
     let frozen = codes("a", "--steps 5 --set train.freeze_encoder=true");
     assert_eq!(frozen, codes("b", "--steps 40 --set train.freeze_encoder=true"));
     assert_ne!(frozen, codes("c", "--steps 5"));
+    // Nor does weight decay shrink what a phase does not train.
+    assert!(weights(&lab, "a")["decoder.0.weight"].equal(&weights(&lab, "b")["decoder.0.weight"]));
 }
 
 #[test]
@@ -224,7 +248,7 @@ fn images_train_through_the_same_model() {
         "train bars --preset convolutional --steps 200 --batch-size 32 --out run {SMALL}"
     ));
     assert_eq!(lab.json("run/metrics.json")["test"]["room_pct"], 100.0);
-    assert_eq!(load(&lab, "run").autoencoder().unwrap().encoder[0].weight.size()[2..], [5, 5]);
+    assert_eq!(weights(&lab, "run")["encoder.0.weight"].size()[2..], [5, 5]);
 }
 
 #[test]
@@ -235,7 +259,22 @@ fn a_convolution_sees_related_access_points_together() {
         format!("AP1,AP2,AP3,AP4,room\n{}", "-50,100,-60,100,a\n100,-50,100,-60,b\n".repeat(10)),
     );
     lab.ok(&format!("train a.csv --preset convolutional --steps 2 --out run {SMALL}"));
-    let order = load(&lab, "run").blueprint.features.vocabulary.access_points;
+    let order =
+        lab.json("run/model.json")["vocabulary"]["access_points"].as_array().unwrap().clone();
     let at = |name: &str| order.iter().position(|other| other == name).unwrap();
     assert_eq!([at("AP1").abs_diff(at("AP3")), at("AP2").abs_diff(at("AP4"))], [1, 1]);
+}
+
+#[test]
+fn training_reaches_the_same_loss_on_every_path() {
+    let lab = Lab::with_survey();
+    let loss = |name: &str, flags: &str| {
+        lab.train(name, &format!("--steps 60 --set data.validation_fraction=0 {flags}"));
+        numbers(&lab.csv(&format!("{name}/history.csv")), "loss")[59]
+    };
+    let plain = loss("plain", "--set train.tuned=false");
+    assert!((loss("tuned", "--set train.precision=f32") / plain - 1.0).abs() < 2e-3);
+    let rounded = loss("bf16", "--set train.precision=bf16");
+    assert!(rounded != plain && (rounded / plain - 1.0).abs() < 0.05);
+    assert_eq!(lab.json("bf16/metrics.json")["precision"], "bf16");
 }

@@ -2,7 +2,7 @@
 
 use tch::Tensor;
 
-use super::{rows_a_part, values, values_mut, vectorised};
+use super::{memory::disjoint_slices, rows_per_part, vectorised};
 use crate::backend::shim::in_parallel;
 
 /// Keeps the moments of an idle weight from decaying into subnormal numbers, which are slow.
@@ -22,28 +22,32 @@ pub struct AdamStep {
 }
 
 /// `gradients`, end to end, line up with the flat `weights` and the two rows of `moments`.
-pub fn adam(weights: &mut Tensor, moments: &mut Tensor, gradients: &[Tensor], step: AdamStep) {
+pub fn adam(weights: &Tensor, moments: &Tensor, gradients: &[Tensor], step: AdamStep) {
     let gradients: Vec<Tensor> = gradients.iter().map(Tensor::contiguous).collect();
-    let gradients: Vec<&[f32]> = gradients.iter().map(values).collect();
-    let (count, part) = (weights.numel(), rows_a_part(weights.numel(), 1));
-    let (first, second) = values_mut(moments).split_at_mut(count);
-    let parts = values_mut(weights)
-        .chunks_mut(part)
-        .zip(first.chunks_mut(part).zip(second.chunks_mut(part)));
-    in_parallel(parts.enumerate(), |(index, (weights, (first, second)))| {
-        let (mut skip, mut done) = (index * part, 0);
-        for gradient in &gradients {
-            let ours = &gradient[skip.min(gradient.len())..];
-            vectorised!(update(
-                &mut weights[done..],
-                &mut first[done..],
-                &mut second[done..],
-                ours,
-                step
-            ));
-            (skip, done) =
-                (skip.saturating_sub(gradient.len()), (done + ours.len()).min(weights.len()));
-        }
+    let count = weights.numel();
+    let part_size = rows_per_part(count, 1);
+    disjoint_slices([weights, moments], &gradients, |[weights, moments], gradients| {
+        let (first, second) = moments.split_at_mut(count);
+        let parts = weights
+            .chunks_mut(part_size)
+            .zip(first.chunks_mut(part_size).zip(second.chunks_mut(part_size)));
+        in_parallel(parts.enumerate(), |(part, (weights, (first, second)))| {
+            // A part may begin within one gradient and go on through several more.
+            let mut to_skip = part * part_size;
+            let mut done = 0;
+            for gradient in &gradients {
+                let ours = &gradient[to_skip.min(gradient.len())..];
+                vectorised!(update(
+                    &mut weights[done..],
+                    &mut first[done..],
+                    &mut second[done..],
+                    ours,
+                    step
+                ));
+                to_skip = to_skip.saturating_sub(gradient.len());
+                done = (done + ours.len()).min(weights.len());
+            }
+        });
     });
 }
 
@@ -56,7 +60,8 @@ fn update(
     step: AdamStep,
 ) {
     let [new_first, new_second] = step.betas.map(|beta| (1.0 - beta) as f32);
-    let (rate, epsilon) = (step.rate * step.correction, step.epsilon * step.correction);
+    let rate = step.rate * step.correction;
+    let epsilon = step.epsilon * step.correction;
     for ((weight, gradient), (first, second)) in
         weights.iter_mut().zip(gradients).zip(first.iter_mut().zip(second))
     {

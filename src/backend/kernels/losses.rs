@@ -2,13 +2,13 @@
 
 use tch::Tensor;
 
-use super::{Entries, math, rows_a_part, sides, unfilled, values, values_mut, vectorised};
+use super::{Entries, math, memory::Buffer, rows_per_part, sides, values, vectorised};
 use crate::backend::{
     SparseRows,
-    shim::{in_parallel, record},
+    shim::{Kernel, in_parallel},
 };
 
-pub fn cross_entropy(logits: &Tensor, target: &SparseRows) -> Tensor {
+pub fn cross_entropy(logits: &Tensor, target: &SparseRows) -> Kernel {
     summed_over_rows(
         logits,
         target,
@@ -19,8 +19,8 @@ pub fn cross_entropy(logits: &Tensor, target: &SparseRows) -> Tensor {
             for (odds, logit) in gradient.iter_mut().zip(logits) {
                 *odds = math::exp_of_negative(logit - largest);
             }
-            let (total, mass) =
-                (math::sum(gradient), target.iter().map(|entry| entry.1).sum::<f32>());
+            let total = math::sum(gradient);
+            let mass = target.iter().map(|entry| entry.1).sum::<f32>();
             math::scale(gradient, mass / total);
             let mut loss = mass * total.ln();
             for &(class, weight) in target {
@@ -32,7 +32,7 @@ pub fn cross_entropy(logits: &Tensor, target: &SparseRows) -> Tensor {
     )
 }
 
-pub fn squared_error(estimate: &Tensor, target: &SparseRows) -> Tensor {
+pub fn squared_error(estimate: &Tensor, target: &SparseRows) -> Kernel {
     summed_over_rows(
         estimate,
         target,
@@ -54,28 +54,25 @@ fn summed_over_rows(
     target: &SparseRows,
     factor: f32,
     of_row: impl Fn(&[f32], &[(u32, f32)], &mut [f32]) -> f32 + Sync,
-) -> Tensor {
-    let ((batch, width), target) = (sides(rows), Entries::of(target));
-    let (part_rows, mut gradient, mut losses) =
-        (rows_a_part(batch, width), unfilled(batch, width), vec![0.0; batch]);
-    let outputs =
-        values_mut(&mut gradient).chunks_mut(part_rows * width).zip(losses.chunks_mut(part_rows));
-    in_parallel(
-        values::<f32>(rows).chunks(part_rows * width).zip(outputs).enumerate(),
-        |(part, (rows, (gradient, losses)))| {
-            vectorised!(for (index, (row, gradient)) in
-                rows.chunks(width).zip(gradient.chunks_mut(width)).enumerate()
+) -> Kernel {
+    let (batch, width) = sides(rows);
+    let rows = values::<f32>(rows);
+    let target = Entries::of(target);
+    let part_rows = rows_per_part(batch, width);
+    let [mut gradient, losses] =
+        Buffer::fill(batch, [width, 1], part_rows, |first_row, [gradient, losses]| {
+            vectorised!(for (row, (gradient, loss)) in
+                (first_row..).zip(gradient.chunks_mut(width).zip(losses))
             {
-                losses[index] = of_row(row, target.row(part * part_rows + index), gradient);
+                *loss = of_row(&rows[row * width..][..width], target.row(row), gradient);
             })
-        },
-    );
+        });
 
-    record(Tensor::from(math::sum(&losses)), &[rows], move |upstream| {
+    Kernel::new(Tensor::from(math::sum(losses.values())), move |upstream| {
         let times = factor * values::<f32>(upstream)[0];
-        in_parallel(values_mut(&mut gradient).chunks_mut(part_rows * width), |part| {
+        in_parallel(gradient.values_mut().chunks_mut(part_rows * width), |part| {
             vectorised!(math::scale(part, times))
         });
-        vec![gradient]
+        vec![gradient.into_tensor()]
     })
 }

@@ -91,7 +91,8 @@ pub fn scale(values: &mut [f32], times: f32) {
 #[inline(always)]
 fn fold(a: &[f32], b: &[f32], first: f32, next: impl Fn(f32, f32, f32) -> f32) -> [f32; LANES] {
     let mut lanes = [first; LANES];
-    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<LANES>(), b.as_chunks::<LANES>());
+    let (a, a_rest) = a.as_chunks::<LANES>();
+    let (b, b_rest) = b.as_chunks::<LANES>();
     for (a, b) in a.iter().zip(b) {
         for lane in 0..LANES {
             lanes[lane] = next(lanes[lane], a[lane], b[lane]);

@@ -6,13 +6,14 @@
 mod adam;
 mod losses;
 mod math;
+mod memory;
 mod norm_gelu;
 mod power;
 mod sparse_linear;
 
-use std::{slice, sync::LazyLock};
+use std::sync::LazyLock;
 
-use tch::{Device, Kind, Tensor, kind::Element};
+use tch::Tensor;
 
 pub use adam::{AdamStep, adam};
 pub use losses::{cross_entropy, squared_error};
@@ -21,9 +22,10 @@ pub use power::power;
 pub use sparse_linear::sparse_linear;
 
 use super::SparseRows;
+use memory::values;
 
 /// Below this many values, waking another thread costs more than it saves.
-const LEAST_VALUES_A_PART: usize = 8192;
+const MIN_VALUES_PER_PART: usize = 8192;
 
 static PROCESSOR: LazyLock<pulp::Arch> = LazyLock::new(pulp::Arch::new);
 
@@ -44,38 +46,13 @@ macro_rules! vectorised {
 use vectorised;
 
 /// How many of `rows` rows of `width` values each thread takes.
-fn rows_a_part(rows: usize, width: usize) -> usize {
-    rows.div_ceil(tch::get_num_threads() as usize).max(LEAST_VALUES_A_PART.div_ceil(width.max(1)))
+fn rows_per_part(rows: usize, width: usize) -> usize {
+    rows.div_ceil(tch::get_num_threads() as usize).max(MIN_VALUES_PER_PART.div_ceil(width.max(1)))
 }
 
 fn sides(matrix: &Tensor) -> (usize, usize) {
     let (rows, width) = matrix.size2().expect("kernels work on matrices");
     (rows as usize, width as usize)
-}
-
-fn start_of<T: Element>(tensor: &Tensor) -> *mut T {
-    assert!(
-        tensor.device() == Device::Cpu
-            && tensor.kind() == T::KIND
-            && tensor.is_contiguous()
-            && tensor.numel() > 0
-    );
-    tensor.data_ptr().cast()
-}
-
-fn values<T: Element>(tensor: &Tensor) -> &[T] {
-    // SAFETY: `start_of` checks the layout, and no kernel writes to a tensor that it reads.
-    unsafe { slice::from_raw_parts(start_of(tensor), tensor.numel()) }
-}
-
-fn values_mut(tensor: &mut Tensor) -> &mut [f32] {
-    // SAFETY: as above; kernels write only to their own outputs and to the optimiser's state.
-    unsafe { slice::from_raw_parts_mut(start_of(tensor), tensor.numel()) }
-}
-
-/// For a kernel to fill: it holds whatever was in memory.
-fn unfilled(rows: usize, width: usize) -> Tensor {
-    Tensor::empty([rows as i64, width as i64], (Kind::Float, Device::Cpu))
 }
 
 /// [`SparseRows`] without the spare slots.
@@ -87,9 +64,12 @@ struct Entries {
 impl Entries {
     fn of(rows: &SparseRows) -> Self {
         assert!(!rows.values.requires_grad(), "sparse rows are data");
-        let (columns, weights, slots) =
-            (rows.columns.contiguous(), rows.values.contiguous(), sides(&rows.values).1);
-        let (mut starts, mut entries, mut used) = (vec![0], vec![(0, 0.0); weights.numel() + 1], 0);
+        let columns = rows.columns.contiguous();
+        let weights = rows.values.contiguous();
+        let slots = sides(&rows.values).1;
+        let mut starts = vec![0];
+        let mut entries = vec![(0, 0.0); weights.numel() + 1];
+        let mut used = 0;
         for (columns, weights) in
             values::<i64>(&columns).chunks(slots).zip(values::<f32>(&weights).chunks(slots))
         {

@@ -1,55 +1,61 @@
 //! LayerNorm and GELU in one pass each way.
 
-use tch::{Device, Kind, Tensor};
+use std::sync::Mutex;
 
-use super::{math, rows_a_part, sides, unfilled, values, values_mut, vectorised};
-use crate::backend::shim::{in_parallel, record};
+use tch::{Kind, Tensor};
 
-pub fn layer_norm_gelu(rows: &Tensor, gain: &Tensor, shift: &Tensor, epsilon: f32) -> Tensor {
+use super::{math, memory::Buffer, rows_per_part, sides, values, vectorised};
+use crate::backend::shim::Kernel;
+
+/// `GELU(gain·normal + shift)`, where `normal` is each of `[batch, width]` rows less its mean and
+/// over its deviation. The gradients are of `rows`, `gain` and `shift`.
+pub fn layer_norm_gelu(rows: &Tensor, gain: &Tensor, shift: &Tensor, epsilon: f32) -> Kernel {
     let (batch, width) = sides(rows);
-    let (gains, shifts, part) =
-        (values::<f32>(gain), values::<f32>(shift), rows_a_part(batch, width));
+    let inputs = values::<f32>(rows);
+    let gains = values::<f32>(gain).to_vec();
+    let shifts = values::<f32>(shift);
     // For the way back, each row keeps its normalised values, GELU's slopes and 1 / deviation.
-    let (mut output, mut kept) = (unfilled(batch, width), unfilled(batch, 2 * width + 1));
-    let outputs = values_mut(&mut output)
-        .chunks_mut(part * width)
-        .zip(values_mut(&mut kept).chunks_mut(part * (2 * width + 1)));
-    in_parallel(values::<f32>(rows).chunks(part * width).zip(outputs), |(rows, (output, kept))| {
-        vectorised!(for ((row, output), kept) in
-            rows.chunks(width).zip(output.chunks_mut(width)).zip(kept.chunks_mut(2 * width + 1))
-        {
-            let (normal, rest) = kept.split_at_mut(width);
-            let (slopes, reciprocal) = rest.split_at_mut(width);
-            reciprocal[0] = normalise(row, normal, epsilon);
-            activate(normal, gains, shifts, output, slopes);
-        })
-    });
-
-    let gains = gains.to_vec();
-    record(output, &[rows, gain, shift], move |upstream| backward(upstream, &kept, &gains))
+    let widths = [width, 2 * width + 1];
+    let [output, kept] =
+        Buffer::fill(batch, widths, rows_per_part(batch, width), |first_row, [output, kept]| {
+            let rows = inputs[first_row * width..].chunks(width);
+            vectorised!(for ((row, output), kept) in
+                rows.zip(output.chunks_mut(width)).zip(kept.chunks_mut(widths[1]))
+            {
+                let (normal, rest) = kept.split_at_mut(width);
+                let (slopes, reciprocal) = rest.split_at_mut(width);
+                reciprocal[0] = normalise(row, normal, epsilon);
+                activate(normal, &gains, shifts, output, slopes);
+            })
+        });
+    Kernel::new(output.into_tensor(), move |upstream| backward(upstream, kept.values(), &gains))
 }
 
-fn backward(upstream: &Tensor, kept: &Tensor, gains: &[f32]) -> Vec<Tensor> {
+fn backward(upstream: &Tensor, kept: &[f32], gains: &[f32]) -> Vec<Tensor> {
     let (batch, width) = sides(upstream);
-    let part = rows_a_part(batch, width);
-    let mut of_rows = unfilled(batch, width);
-    let mut sums =
-        Tensor::zeros([batch.div_ceil(part) as i64, 2, width as i64], (Kind::Float, Device::Cpu));
-    let inputs = values::<f32>(upstream)
-        .chunks(part * width)
-        .zip(values::<f32>(kept).chunks(part * (2 * width + 1)));
-    let outputs = values_mut(&mut of_rows)
-        .chunks_mut(part * width)
-        .zip(values_mut(&mut sums).chunks_mut(2 * width));
-    in_parallel(inputs.zip(outputs), |((upstream, kept), (of_rows, sums))| {
+    let upstream = values::<f32>(upstream);
+    let part_rows = rows_per_part(batch, width);
+    // Each part adds up its own rows' gradients of the gain and the shift: `[parts, 2, width]`.
+    let sums: Vec<_> =
+        (0..batch.div_ceil(part_rows)).map(|_| Mutex::new(vec![0.0; 2 * width])).collect();
+    let [of_rows] = Buffer::fill(batch, [width], part_rows, |first_row, [of_rows]| {
+        let mut sums = sums[first_row / part_rows].lock().expect("one thread has this part");
         let (of_gain, of_shift) = sums.split_at_mut(width);
+        let upstream = upstream[first_row * width..].chunks(width);
+        let kept = kept[first_row * (2 * width + 1)..].chunks(2 * width + 1);
         vectorised!(for ((upstream, kept), of_row) in
-            upstream.chunks(width).zip(kept.chunks(2 * width + 1)).zip(of_rows.chunks_mut(width))
+            upstream.zip(kept).zip(of_rows.chunks_mut(width))
         {
             row_backward(upstream, kept, gains, of_row, of_gain, of_shift);
         })
     });
-    [of_rows].into_iter().chain(sums.sum_dim_intlist(0, false, Kind::Float).unbind(0)).collect()
+    let sums: Vec<Vec<f32>> =
+        sums.into_iter().map(|part| part.into_inner().expect("no part panicked")).collect();
+    let sums = Tensor::from_slice(&sums.concat()).view([-1, 2, width as i64]);
+    [of_rows.into_tensor()]
+        .into_iter()
+        .chain(sums.sum_dim_intlist(0, false, Kind::Float).unbind(0))
+        .collect()
 }
 
 /// Returns 1 / deviation.
@@ -73,6 +79,7 @@ fn activate(normal: &[f32], gains: &[f32], shifts: &[f32], output: &mut [f32], s
     }
 }
 
+/// With `g` the gradient of `normal`, the row's is `(g − mean(g) − normal·mean(g·normal)) / deviation`.
 #[inline(always)]
 fn row_backward(
     upstream: &[f32],
@@ -83,17 +90,21 @@ fn row_backward(
     of_shift: &mut [f32],
 ) {
     let width = upstream.len();
-    let (normal, slopes, reciprocal) = (&kept[..width], &kept[width..2 * width], kept[2 * width]);
-    let (gains, of_row, of_gain, of_shift) =
-        (&gains[..width], &mut of_row[..width], &mut of_gain[..width], &mut of_shift[..width]);
+    let normal = &kept[..width];
+    let slopes = &kept[width..2 * width];
+    let reciprocal = kept[2 * width];
+    let gains = &gains[..width];
+    let of_row = &mut of_row[..width];
+    let of_gain = &mut of_gain[..width];
+    let of_shift = &mut of_shift[..width];
     for unit in 0..width {
         let before_gelu = upstream[unit] * slopes[unit];
         of_gain[unit] += before_gelu * normal[unit];
         of_shift[unit] += before_gelu;
         of_row[unit] = before_gelu * gains[unit];
     }
-    let (mean, along) =
-        (math::sum(of_row) / width as f32, math::dot(of_row, normal) / width as f32);
+    let mean = math::sum(of_row) / width as f32;
+    let along = math::dot(of_row, normal) / width as f32;
     for (value, normal) in of_row.iter_mut().zip(normal) {
         *value = (*value - mean - normal * along) * reciprocal;
     }

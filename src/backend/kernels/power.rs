@@ -2,19 +2,21 @@
 
 use tch::Tensor;
 
-use super::{values, values_mut};
+use super::{memory::Buffer, values};
 
 pub fn power(bases: &Tensor, exponent: f32) -> Tensor {
-    let mut powers = bases.zeros_like();
-    let (bases, results) = (values::<f32>(bases), values_mut(&mut powers));
-    // Listing the others first avoids a branch that cannot be predicted.
-    let (mut others, mut count) = (vec![0_u32; bases.len() + 1], 0);
-    for (index, &base) in (0..).zip(bases) {
+    let all = values::<f32>(bases);
+    // Listing the places of the others first avoids a branch that cannot be predicted.
+    let mut others = vec![0; all.len() + 1];
+    let mut count = 0;
+    for (index, &base) in all.iter().enumerate() {
         others[count] = index;
         count += usize::from(base != 0.0);
     }
-    others[..count]
-        .iter()
-        .for_each(|&index| results[index as usize] = bases[index as usize].powf(exponent));
-    powers
+    let [powers] = Buffer::fill(1, [all.len()], 1, |_, [powers]| {
+        for &index in &others[..count] {
+            powers[index] = all[index].powf(exponent);
+        }
+    });
+    powers.into_tensor().view_as(bases)
 }

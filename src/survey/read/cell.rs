@@ -10,7 +10,7 @@ use crate::survey::{Label, Role, address::names_a_uuid};
 const MISSING: [&str; 11] =
     ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-inf", "?", "-"];
 const MAX_COORDINATE: f64 = 1e9;
-const MOST_CHARACTERS_QUOTED: usize = 40;
+const MAX_CHARACTERS_QUOTED: usize = 40;
 
 /// The decimal mark that a file mostly uses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -99,7 +99,7 @@ pub fn beacon_name<'a, T: AsRef<str>>(
 
 /// For a message: short, and with nothing that a terminal would act on.
 pub fn quoted(text: &str) -> String {
-    let shown: String = text.chars().take(MOST_CHARACTERS_QUOTED).collect();
+    let shown: String = text.chars().take(MAX_CHARACTERS_QUOTED).collect();
     format!(
         "`{}{}`",
         shown.replace(char::is_control, " "),

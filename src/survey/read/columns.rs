@@ -139,7 +139,8 @@ impl Columns {
         let unstated = (0..table.width).filter(|column| !stated.contains_key(column));
         let Some(names) = &table.header else { return Ok(unstated.collect()) };
 
-        let (mut guesses, mut open) = (Vec::new(), Vec::new());
+        let mut guesses = Vec::new();
+        let mut open = Vec::new();
         for column in unstated {
             match roles::role_of(&names[column]) {
                 Some((role, rank)) => guesses.push((rank, role, column)),

@@ -30,6 +30,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 
+pub use census::is_in_range;
 pub use collector::Consumer;
 pub use notes::FileNotes;
 
@@ -138,7 +139,8 @@ fn read_set(set: &FileSet, guidance: Guidance, collector: &mut Collector) -> Res
     }
 
     // Reading no further than the first line lets a live feed be answered at once.
-    let (mut text, mut start) = (source::text(bytes), Vec::new());
+    let mut text = source::text(bytes);
+    let mut start = Vec::new();
     let first_byte = loop {
         let seen = start.len();
         ensure!(text.read_until(b'\n', &mut start)? > 0, "the file has no scans");

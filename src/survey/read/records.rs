@@ -87,7 +87,8 @@ impl Records {
         const LOW_BITS: u64 = u64::from_ne_bytes([0x7f; 8]);
         text.pop();
         let (words, rest) = text.as_chunks::<8>();
-        let (mut found, separator) = (std::mem::take(ends), self.separator);
+        let mut found = std::mem::take(ends);
+        let separator = self.separator;
         found.clear();
         for (index, word) in words.iter().enumerate() {
             let differences = u64::from_le_bytes(*word) ^ u64::from_ne_bytes([separator; 8]);
@@ -105,8 +106,10 @@ impl Records {
 
     /// A quoted cell may go on over more lines.
     fn parse(&mut self, mut line: Vec<u8>) -> Result<Cells> {
-        let (mut cells, mut cell, mut room, mut taken) =
-            (Cells::default(), Vec::new(), [0; 256], 0);
+        let mut cells = Cells::default();
+        let mut cell = Vec::new();
+        let mut room = [0; 256];
+        let mut taken = 0;
         loop {
             if taken == line.len() {
                 taken = 0;

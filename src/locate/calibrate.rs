@@ -1,0 +1,169 @@
+//! Calibrating the radius and the `unfamiliar` status on held-out positions.
+//!
+//! Held-out scans are from the survey's own days and phones, and real ones will not be. So they are
+//! corrupted first, in the default recipe's way whatever the model was trained with.
+
+use anyhow::Result;
+use rand::{SeedableRng, seq::index};
+use rand_pcg::Pcg64;
+use tch::Device;
+
+use super::{Calibration, Fitted, Radius};
+use crate::{
+    backend,
+    estimate::Evidence,
+    features::{Examples, KnownScans},
+    settings::Layers,
+    statistics::quantile,
+    survey::{Scan, Survey, split},
+};
+
+const RADIUS_SCANS: usize = 1500;
+const NOVELTY_SCANS: usize = 300;
+const COVERAGE: f64 = 0.9;
+/// In units of the survey's scale.
+const MIN_BASE: f64 = 0.005;
+/// The shares of clean and of corrupted scans that should pass, and of shuffled ones that may.
+const CLEAN_PASSING: f64 = 0.95;
+const CORRUPTED_PASSING: f64 = 0.9;
+const SHUFFLED_PASSING: f64 = 0.03;
+/// What may be added to a scan's levels to make up for its phone's gain.
+const GAINS_DB: [f32; 3] = [5.0, 10.0, -8.0];
+const HIDDEN_SHARE: f64 = 0.1;
+
+/// `train` is what the model learnt from. With no `validation` there is no radius.
+pub fn calibrate(
+    fitted: &Fitted,
+    train: &Survey,
+    validation: Option<&Survey>,
+    seed: u64,
+) -> Result<Calibration> {
+    let mut calibration = Calibration { gains_db: GAINS_DB.into(), ..Calibration::default() };
+    match validation {
+        _ if !fitted.features.atlas.kinds.any() => {}
+        Some(validation) => {
+            calibration.radius = radius(fitted, validation, seed)?;
+            calibration.max_novelty =
+                max_novelty(fitted, validation, &KnownScans::default(), seed)?;
+        }
+        None => {
+            // Some training positions stand in, hidden from the search for their own neighbours.
+            let held = train.select(&split::hold_out(train, HIDDEN_SHARE, seed).held);
+            let hidden = fitted.features.vocabulary.scans_of(&held);
+            if !held.is_empty() {
+                calibration.max_novelty = max_novelty(fitted, &held, &hidden, seed)?;
+            }
+        }
+    }
+    Ok(calibration)
+}
+
+/// `count` corrupted scans with their labels. A small survey's are each corrupted several times.
+fn corrupted(
+    fitted: &Fitted,
+    survey: &Survey,
+    count: usize,
+    seed: u64,
+) -> Result<(KnownScans, Survey)> {
+    let survey =
+        survey.select(&Vec::from_iter((0..count).map(|index| index * survey.len() / count)));
+    let examples = Examples::new(&survey, &fitted.features, Device::Cpu);
+    backend::seed_torch(seed);
+    let scans = examples.corrupted_levels(&Layers::default().resolve()?.corruption);
+    Ok((scans, survey.select(&examples.order)))
+}
+
+fn radius(fitted: &Fitted, validation: &Survey, seed: u64) -> Result<Option<Radius>> {
+    let (scans, truth) = corrupted(fitted, validation, RADIUS_SCANS, seed)?;
+    let frame = fitted.features.atlas.frame;
+    let mut pairs = Vec::new();
+    for (evidence, label) in fitted.evidence(&scans).into_iter().zip(&truth.labels) {
+        if let (Some(Evidence { spread_m: Some(spread), spot, .. }), Some(xy)) =
+            (evidence, label.spot.xy)
+        {
+            pairs.extend(spot.xy.map(|guess| (spread, frame.distance(guess, xy))));
+        }
+    }
+    Ok(fit_radius(&pairs, MIN_BASE * fitted.features.places.scale_m))
+}
+
+/// From pairs of spread and error. The base is the median spread, which keeps an overconfident
+/// answer from getting a tiny radius. The factor is the 90th percentile of `error / (spread + base)`.
+fn fit_radius(pairs: &[(f64, f64)], min_base_m: f64) -> Option<Radius> {
+    let base_m = quantile(pairs.iter().map(|&(spread, _)| spread), 0.5)?.max(min_base_m);
+    let ratios = pairs.iter().map(|(spread, error)| error / (spread + base_m));
+    Some(Radius { factor: quantile(ratios, COVERAGE)?, base_m })
+}
+
+fn max_novelty(
+    fitted: &Fitted,
+    held_out: &Survey,
+    hidden: &KnownScans,
+    seed: u64,
+) -> Result<Option<f64>> {
+    let vocabulary = &fitted.features.vocabulary;
+    let clean = vocabulary.scans_of(&held_out.evenly_spaced(NOVELTY_SCANS));
+    let (corrupted, _) = corrupted(fitted, held_out, NOVELTY_SCANS, seed)?;
+    let mut rng = Pcg64::seed_from_u64(seed);
+    let shuffle = |scan: Scan| {
+        let inputs = index::sample(&mut rng, vocabulary.len(), scan.len());
+        Vec::from_iter(inputs.iter().map(|input| input as u32).zip(scan.levels.to_vec()))
+    };
+    let shuffled: KnownScans = clean.iter().map(shuffle).collect();
+    let all: KnownScans =
+        clean.iter().chain(shuffled.iter()).chain(corrupted.iter()).map(Scan::readings).collect();
+    let novelties = fitted.least_novelties(&all, &[&[0.0], &GAINS_DB[..]].concat(), hidden);
+    let (of_clean, rest) = novelties.split_at(clean.len());
+    let (of_shuffled, of_corrupted) = rest.split_at(clean.len());
+    Ok(fit_threshold(of_clean, of_corrupted, of_shuffled))
+}
+
+/// Low enough to catch shuffled scans, and no higher than corrupted ones need. But where even
+/// shuffled scans look familiar, as with very few access points, letting clean ones pass comes first.
+fn fit_threshold(
+    clean: &[Option<f64>],
+    corrupted: &[Option<f64>],
+    shuffled: &[Option<f64>],
+) -> Option<f64> {
+    let passing =
+        |novelties: &[Option<f64>], share| quantile(novelties.iter().flatten().copied(), share);
+    let enough = passing(shuffled, SHUFFLED_PASSING)?.min(passing(corrupted, CORRUPTED_PASSING)?);
+    Some(enough.max(passing(clean, CLEAN_PASSING)?))
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::Rng;
+
+    use super::*;
+
+    #[test]
+    fn the_radius_holds_nine_in_ten_fresh_errors() {
+        let mut rng = Pcg64::seed_from_u64(1);
+        let mut draw = |count| -> Vec<(f64, f64)> {
+            let pair = |_| {
+                let spread = rng.random_range(1.0..9.0);
+                (spread, -spread * rng.random::<f64>().ln())
+            };
+            (0..count).map(pair).collect()
+        };
+        let Radius { factor, base_m } = fit_radius(&draw(5000), 0.01).unwrap();
+        assert!((base_m - 5.0).abs() < 0.2);
+        let held = draw(5000)
+            .iter()
+            .filter(|(spread, error)| *error <= factor * (spread + base_m))
+            .count();
+        assert!((4425..4575).contains(&held), "{held}");
+    }
+
+    #[test]
+    fn the_threshold_catches_shuffled_scans_unless_clean_ones_would_fail() {
+        let from = |low: f64| -> Vec<Option<f64>> {
+            (0..=100).map(|step| Some(low + f64::from(step))).collect()
+        };
+        assert_eq!(fit_threshold(&from(0.0), &from(50.0), &from(500.0)), Some(140.0));
+        assert_eq!(fit_threshold(&from(0.0), &from(50.0), &from(110.0)), Some(113.0));
+        assert_eq!(fit_threshold(&from(0.0), &from(50.0), &from(20.0)), Some(95.0));
+        assert_eq!(fit_threshold(&[None], &from(50.0), &from(20.0)), None);
+    }
+}

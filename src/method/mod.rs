@@ -1,0 +1,164 @@
+//! Ways to learn from a survey. A new one is a file here, and a line in [`METHODS`].
+
+mod centroid;
+mod knn;
+mod latent_knn;
+mod neighbours;
+mod neural;
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use anyhow::{Result, bail};
+use tch::{Device, Tensor};
+
+pub use neighbours::NeighbourRule;
+
+use crate::{
+    estimate::Evidence,
+    features::{Features, KnownScans},
+    model::Autoencoder,
+    onnx::Value,
+    settings::{Settings, UsageError},
+    survey::{Spot, Survey},
+    train::{Stage, Trainer},
+};
+
+const METHODS: &[&dyn Method] =
+    &[&neural::Neural, &knn::Knn, &latent_knn::LatentKnn, &centroid::Centroid];
+
+/// Turns a survey into an [`Estimator`].
+pub trait Method: Sync {
+    /// What the setting `method` and `model.json` call it.
+    fn name(&self) -> &'static str;
+
+    /// Refuses settings that it cannot work with, before any work.
+    fn check(&self, _settings: &Settings) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether it has anything to learn from a survey with no labels at all.
+    fn learns_without_labels(&self, _settings: &Settings) -> bool {
+        false
+    }
+
+    /// Networks are trained through `journal`, which shows their progress and can resume them.
+    fn fit(&self, fit: &Fit, journal: &mut dyn Journal) -> Result<Box<dyn Estimator>>;
+
+    /// The inverse of [`Estimator::save`].
+    fn load(
+        &self,
+        stored: &Stored,
+        features: Arc<Features>,
+        device: Device,
+    ) -> Result<Box<dyn Estimator>>;
+}
+
+/// What a method is given to learn from. It never holds test scans.
+pub struct Fit<'a> {
+    pub survey: &'a Survey,
+    /// Worked out from `survey`.
+    pub features: Arc<Features>,
+    pub settings: &'a Settings,
+    pub device: Device,
+    /// Held-out scans to make choices on. None in a refit, and where the settings hold none out.
+    pub validation: Option<&'a Survey>,
+    /// In a refit, what the same method made of the first fit, whose choices stand.
+    pub earlier: Option<&'a dyn Estimator>,
+    /// False if a refit will replace the result.
+    pub is_final: bool,
+}
+
+/// Turns scans into evidence of where they were taken.
+pub trait Estimator: Send {
+    /// One for each scan. What it says of a scan with no signal is not used.
+    fn evidence(&self, scans: &KnownScans) -> Vec<Evidence>;
+
+    fn save(&self) -> Result<Stored>;
+
+    /// Each scan's [`Evidence::novelty`] alone, which may be quicker. An estimator that keeps its
+    /// training scans leaves out those that are among `hidden`.
+    fn novelties(&self, scans: &KnownScans, _hidden: &KnownScans) -> Vec<f64> {
+        self.evidence(scans).iter().map(|evidence| evidence.novelty).collect()
+    }
+
+    /// For `encode`, `reconstruct` and `sample`.
+    fn autoencoder(&self) -> Option<&Autoencoder> {
+        None
+    }
+
+    /// What one network's head says by itself, where the estimator is more than that.
+    fn network_alone(&self, _scans: &KnownScans) -> Option<Vec<Spot>> {
+        None
+    }
+
+    /// What it made of the `knn.*` settings, if it answers by them.
+    fn neighbour_rule(&self) -> Option<NeighbourRule> {
+        None
+    }
+
+    /// Its votes in an ONNX graph, for `export`.
+    fn to_onnx<'a>(&self, _input: &OnnxInput<'a>) -> Result<OnnxVotes<'a>> {
+        bail!("this method has no network, and cannot be exported")
+    }
+}
+
+/// An estimator's part of `model.json` and of `model.safetensors`. Tensors are f32 or i32.
+#[derive(Default)]
+pub struct Stored {
+    pub description: serde_json::Value,
+    pub tensors: BTreeMap<String, Tensor>,
+}
+
+/// The run that a fit is part of.
+pub trait Journal {
+    /// Trains the run's next network, from wherever a checkpoint left it. `layout` is a hash of what
+    /// its inputs, outputs and weights stand for.
+    fn train(&mut self, trainer: &Trainer, layout: &str) -> Result<()>;
+
+    fn networks_trained(&self) -> usize;
+
+    /// How far into each phase the run's first network had its best weights.
+    fn kept_shares(&self) -> &[f64];
+}
+
+pub struct OnnxInput<'a> {
+    /// `[scans, inputs]` decibels above the floor: as heard, and then with each gain of the
+    /// calibration added.
+    pub at_each_gain: Vec<Value<'a>>,
+    pub network_only: bool,
+}
+
+/// The graph takes the geometric median of these, on the floor that `floor_votes` favour.
+pub struct OnnxVotes<'a> {
+    /// Both `[scans, positions]`. The first sums to 1, and also gives the spread.
+    pub floor_votes: Value<'a>,
+    pub all_votes: Value<'a>,
+    pub softness_m: f64,
+    /// `[scans, 1]`: the least at any gain.
+    pub novelty: Option<Value<'a>>,
+    /// False if a part was left out, so that the calibration no longer fits.
+    pub is_whole: bool,
+}
+
+impl Fit<'_> {
+    /// Enough of the held-out scans to rank choices by, from all their positions.
+    pub fn validation_sample(&self) -> Option<Survey> {
+        const MAX_SCANS: usize = 1000;
+        Some(self.validation?.evenly_spaced(MAX_SCANS))
+    }
+
+    pub fn stage(&self) -> Stage {
+        if self.earlier.is_some() { Stage::Refit } else { Stage::Fit }
+    }
+}
+
+pub fn named(name: &str) -> Result<&'static dyn Method> {
+    UsageError::choose("method", name, METHODS, |method| method.name()).copied()
+}
+
+/// The settings' method, once it has checked them.
+pub fn named_in(settings: &Settings) -> Result<&'static dyn Method> {
+    let method = named(&settings.method)?;
+    method.check(settings).map_err(UsageError::from_chain)?;
+    Ok(method)
+}

@@ -1,0 +1,9 @@
+//! The search among training scans that several methods share.
+
+mod index;
+mod reference;
+mod rule;
+
+pub use index::{Index, Neighbour, sorensen_among};
+pub use reference::Reference;
+pub use rule::{NeighbourRule, Space, check_can_tune};

@@ -1,0 +1,67 @@
+//! What the held-out positions say about a network while it trains.
+
+use tch::Device;
+
+use super::Ensemble;
+use crate::{
+    estimate::Answer,
+    features::{Examples, KnownScans},
+    metrics::{self, Metric},
+    model::{Objective, Task, Term},
+    settings::Corruption,
+    survey::Survey,
+    train::{Curve, Figures, Quantity, Validation},
+};
+
+pub struct Validator<'a> {
+    ensemble: &'a Ensemble,
+    survey: Survey,
+    scans: KnownScans,
+    examples: Examples,
+}
+
+impl<'a> Validator<'a> {
+    pub fn new(ensemble: &'a Ensemble, survey: Survey, device: Device) -> Self {
+        let examples = Examples::new(&survey, &ensemble.features, device);
+        Self { ensemble, scans: ensemble.features.vocabulary.scans_of(&survey), survey, examples }
+    }
+
+    /// One member's losses on clean inputs and, once its head is learning, how well it locates.
+    pub fn validate(&self, member: usize, objective: &Objective, task: Task) -> Validation {
+        let _no_gradients = tch::no_grad_guard();
+        let terms = objective.terms(task, &self.examples.whole(&Corruption::default()), None);
+        let loss = Term::total(&terms).double_value(&[]);
+        let mut figures = Figures::from([(Curve::Validation(Quantity::TotalLoss), loss)]);
+        for term in &terms {
+            figures.insert(
+                Curve::Validation(Quantity::Term(term.name.into())),
+                term.value.double_value(&[]),
+            );
+        }
+        if matches!(task, Task::Layer(_) | Task::Autoencoder) || !loss.is_finite() {
+            return Validation { figures, error: loss };
+        }
+
+        let features = &self.ensemble.features;
+        let answers = Answer::all_uncalibrated(
+            self.ensemble.spots_by(member, &self.scans),
+            &self.scans,
+            features,
+        );
+        let misses = metrics::misses(&answers, &self.survey, features);
+        for (metric, value) in metrics::summarise(misses.iter().flatten()) {
+            let is_plotted = match metric {
+                Metric::Mean2d | Metric::RoomPct => true,
+                Metric::BuildingFloorPct => features.atlas.storeys.len() > 1,
+                _ => false,
+            };
+            if is_plotted {
+                figures.insert(Curve::Validation(Quantity::Metric(metric)), value);
+            }
+        }
+        Validation {
+            figures,
+            error: metrics::ranking_error(misses.iter().flatten()).unwrap_or(loss),
+        }
+    }
+}

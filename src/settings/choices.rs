@@ -1,0 +1,140 @@
+//! Settings that exclude one another, as enums. `check.rs` has refused the other combinations.
+
+use super::schema::*;
+
+/// How long a phase of training lasts.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Length {
+    /// In proportion to the survey.
+    Auto,
+    Steps(usize),
+    Epochs(usize),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum DecoderShape {
+    /// One hidden layer as wide as the code.
+    Small,
+    Hidden(Vec<i64>),
+    /// The encoder's layers backwards, with weights of its own.
+    Mirror,
+    /// The encoder's layers backwards, with the encoder's weights.
+    Tied,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum CodeKind {
+    Deterministic(Activation),
+    Gaussian,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Sparsity {
+    L1 { weight: f64 },
+    Kl { weight: f64, target: f64 },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum UpdateRule {
+    Sgd { momentum: f64 },
+    Rmsprop { momentum: f64 },
+    Adam,
+    Adamw,
+    Adamax,
+}
+
+/// What learns from the labels.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Supervision {
+    /// The head alone, on a pretrained encoder.
+    HeadOnly,
+    EncoderAndHead,
+    /// Those and the decoder, which goes on rebuilding.
+    Joint,
+}
+
+impl Length {
+    fn of(steps: Auto<usize>, epochs: Auto<usize>) -> Self {
+        steps.0.map(Self::Steps).or(epochs.0.map(Self::Epochs)).unwrap_or(Self::Auto)
+    }
+}
+
+impl Settings {
+    /// Whether each decoder layer must pair with an encoder layer.
+    pub(super) fn pairs_layers(&self) -> bool {
+        self.model.tied
+            || !self.model.channels.is_empty()
+            || self.pretrain.mode == Pretraining::LayerWise
+    }
+
+    pub fn has_decoder(&self) -> bool {
+        self.loss.reconstruction_weight > 0.0 || self.pretrain.mode != Pretraining::None
+    }
+
+    /// The `model` settings, with what the other sections imply for them.
+    pub fn whole_model(&self) -> Model {
+        Model { mirror: self.model.mirror || self.pairs_layers(), ..self.model.clone() }
+    }
+
+    pub fn supervision(&self) -> Supervision {
+        if self.train.freeze_encoder {
+            Supervision::HeadOnly
+        } else if self.loss.reconstruction_weight > 0.0 {
+            Supervision::Joint
+        } else {
+            Supervision::EncoderAndHead
+        }
+    }
+}
+
+impl Model {
+    pub fn decoder_shape(&self) -> DecoderShape {
+        match &self.decoder.0 {
+            Some(widths) => DecoderShape::Hidden(widths.clone()),
+            None if self.tied => DecoderShape::Tied,
+            None if self.mirror => DecoderShape::Mirror,
+            None => DecoderShape::Small,
+        }
+    }
+
+    pub fn code_kind(&self) -> CodeKind {
+        match self.variational {
+            true => CodeKind::Gaussian,
+            false => CodeKind::Deterministic(self.code_activation.0.unwrap_or(self.activation)),
+        }
+    }
+}
+
+impl Loss {
+    pub fn sparsity(&self) -> Option<Sparsity> {
+        let weight = self.sparsity_weight;
+        match self.sparsity {
+            SparsityKind::None => None,
+            SparsityKind::L1 => Some(Sparsity::L1 { weight }),
+            SparsityKind::Kl => Some(Sparsity::Kl { weight, target: self.sparsity_target }),
+        }
+    }
+}
+
+impl Pretrain {
+    pub fn length(&self) -> Length {
+        Length::of(self.steps, self.epochs)
+    }
+}
+
+impl Train {
+    pub fn length(&self) -> Length {
+        Length::of(self.steps, self.epochs)
+    }
+
+    pub fn update_rule(&self) -> UpdateRule {
+        let momentum = self.momentum;
+        match self.optimizer {
+            Optimizer::Sgd => UpdateRule::Sgd { momentum },
+            Optimizer::Rmsprop => UpdateRule::Rmsprop { momentum },
+            Optimizer::Adam => UpdateRule::Adam,
+            Optimizer::Adamw => UpdateRule::Adamw,
+            Optimizer::Adamax => UpdateRule::Adamax,
+        }
+    }
+}
