@@ -14,6 +14,7 @@ use super::{
 };
 use crate::{
     backend::{self, derive_seed},
+    experiment::answer_cautions,
     export,
     features::{KnownScans, Matcher},
     locate::Locator,
@@ -114,6 +115,7 @@ pub fn evaluate(args: &EvaluateArgs) -> Result<()> {
     comparison::check_labels(&surveyed, &survey, &pairs).with_context(|| shown.to_string())?;
     let mut oddities = in_words(comparison::label_cautions(&surveyed, &survey));
     oddities.extend(survey.misplaced_note());
+    oddities.extend(answer_cautions(vocabulary, &survey, &answers));
     oddities.extend(facts.units.describe().filter(|_| facts.units.metre.is_some()));
     if survey.sha256() == facts.sha256 {
         oddities.push("the model was trained from these scans, so the figures flatter it".into());

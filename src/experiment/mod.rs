@@ -1,5 +1,6 @@
 //! One run, from survey to run folder: split, fit, calibrate, refit, score, save.
 
+mod cautions;
 mod fit;
 mod journal;
 mod outputs;
@@ -10,11 +11,12 @@ use std::{path::PathBuf, sync::atomic::AtomicBool, time::Duration};
 use anyhow::{Context, Result, ensure};
 use tch::Device;
 
+pub use cautions::answer_cautions;
 pub use protocol::Parts;
 
 use crate::{
     backend::{self, Mode},
-    metrics, report,
+    method, metrics, report,
     run::{self, Checkpoint, DataHashes, Identity, RunFolder, Summary, Timings, Versions},
     settings::Settings,
     survey::{Coordinates, Dataset, Inspection, Units},
@@ -67,6 +69,7 @@ pub fn data_hashes(dataset: &Dataset) -> DataHashes {
 
 pub fn run(job: &Job, on_event: &mut dyn FnMut(Event)) -> Result<(RunFolder, Summary)> {
     let Job { dataset, settings, .. } = *job;
+    method::named_in(settings)?;
     let parts = Parts::of(dataset, settings).with_context(|| dataset.title())?;
     let identity = Identity { settings: settings.clone(), data: data_hashes(dataset) };
     let folder = match &job.out {
@@ -96,14 +99,15 @@ pub fn run(job: &Job, on_event: &mut dyn FnMut(Event)) -> Result<(RunFolder, Sum
     let timings = journal.finish()?;
 
     // Only from here on is the test split looked at.
-    let (test, predict_s) = outputs::save(job, &folder, &locator, &parts, &identity.data.train)?;
+    let outputs::Tested { misses: test, cautions, seconds: predict_s } =
+        outputs::save(job, &folder, &locator, &parts, &identity.data.train)?;
     let baseline = fit::baseline(job, &parts, &locator, &mut journal)?;
     let summary = Summary {
         data: dataset.title(),
         simulated: dataset.description.simulated,
         split: parts.split.clone(),
         test_scans: test.len(),
-        cautions: parts.cautions.clone(),
+        cautions: [parts.cautions.clone(), cautions].concat(),
         test: metrics::summarise(&test),
         validation: metrics::summarise(&validation_misses),
         validation_error: metrics::ranking_error(&validation_misses),

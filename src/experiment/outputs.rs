@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 
-use super::{Job, Parts};
+use super::{Job, Parts, answer_cautions};
 use crate::{
     backend::{self, Rows},
     estimate::Answer,
@@ -24,15 +24,22 @@ pub fn describe_run(job: &Job, folder: &RunFolder) -> Result<()> {
     folder.write_json(run::SURVEY, job.inspection)
 }
 
-/// Saves the model and what it makes of the test split. Returns its misses there, and the seconds
-/// that locating those scans took.
+#[derive(Default)]
+pub struct Tested {
+    pub misses: Vec<Miss>,
+    pub cautions: Vec<String>,
+    /// That locating the test scans took.
+    pub seconds: f64,
+}
+
+/// Saves the model and what it makes of the test split.
 pub fn save(
     job: &Job,
     folder: &RunFolder,
     locator: &Locator,
     parts: &Parts,
     data_sha256: &str,
-) -> Result<(Vec<Miss>, f64)> {
+) -> Result<Tested> {
     let dataset = job.dataset;
     let facts = DataFacts {
         title: dataset.title(),
@@ -53,7 +60,8 @@ pub fn save(
     let seconds = started.elapsed().as_secs_f64();
     let format = predictions::Format::of(&locator.features().atlas);
     predictions::write(folder, format, test, &answers, &misses)?;
-    Ok((misses.into_iter().flatten().collect(), seconds))
+    let cautions = answer_cautions(&locator.features().vocabulary, test, &answers);
+    Ok(Tested { misses: misses.into_iter().flatten().collect(), cautions, seconds })
 }
 
 /// The test figures of the first network's head by itself, where the model is more than that.

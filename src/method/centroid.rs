@@ -77,13 +77,14 @@ impl Estimator for Centroids {
 }
 
 impl Centroids {
-    /// From one scan's distance to each position.
+    /// From one scan's distance to each position. Its novelty is the nearest over the mean of those.
     fn weigh(&self, distances: &[f32]) -> Evidence {
         let nearest = distances.iter().copied().fold(f32::MAX, f32::min);
         let mut votes = Vec::new();
         for (position, distance) in distances.iter().enumerate() {
             votes.push(Vote { position, weight: f64::from(nearest / distance).powi(SHARPNESS) });
         }
-        Ballot::new(votes, Centre::Mean).evidence(&self.features.atlas, nearest.into())
+        let novelty = nearest * distances.len() as f32 / distances.iter().sum::<f32>();
+        Ballot::new(votes, Centre::Mean).evidence(&self.features.atlas, novelty.into())
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
+use serde::{Deserialize, Serialize};
 use tch::Device;
 
 use super::{
@@ -13,6 +14,7 @@ use crate::{
     estimate::Evidence,
     features::{Encoding, Features, KnownScans, kind},
     settings::{Distance, Representation, Settings},
+    survey::Scan,
 };
 
 const DISTANCES: [Distance; 3] = [Distance::Sorensen, Distance::Manhattan, Distance::Euclidean];
@@ -25,7 +27,18 @@ struct NearestScans {
     features: Arc<Features>,
     reference: Reference,
     rule: NeighbourRule,
+    has_relative_novelty: bool,
     search: Search,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Description {
+    #[serde(flatten)]
+    rule: NeighbourRule,
+    /// Whether novelty is the nearest distance over the scan's own size. By plain distance, a faint
+    /// scan from far away is close to every other faint scan. Format 1 was calibrated on that.
+    #[serde(default)]
+    has_relative_novelty: bool,
 }
 
 /// Some scans, to be searched in one representation and by one distance.
@@ -58,7 +71,11 @@ impl Method for Knn {
                 Ok(search.index.search(&search.encoding.values_of(scans), rule.k))
             },
         )?;
-        NearestScans::boxed(fit.features.clone(), reference, rule)
+        NearestScans::boxed(
+            fit.features.clone(),
+            reference,
+            Description { rule, has_relative_novelty: true },
+        )
     }
 
     fn load(
@@ -96,31 +113,55 @@ impl NearestScans {
     fn boxed(
         features: Arc<Features>,
         reference: Reference,
-        rule: NeighbourRule,
+        Description { rule, has_relative_novelty }: Description,
     ) -> Result<Box<dyn Estimator>> {
         let search = Search::new(&reference.scans, &features, rule)?;
-        Ok(Box::new(Self { features, reference, rule, search }))
+        Ok(Box::new(Self { features, reference, rule, has_relative_novelty, search }))
+    }
+
+    /// From a scan's values and its distance to the nearest training scan.
+    fn novelty(&self, values: Scan, distance: f64) -> f64 {
+        let size = |power: i32| {
+            values.levels.iter().map(|&value| f64::from(value).powi(power)).sum::<f64>()
+        };
+        match self.rule.distance {
+            Distance::Euclidean if self.has_relative_novelty => distance / size(2).sqrt(),
+            Distance::Manhattan if self.has_relative_novelty => distance / size(1),
+            _ => distance,
+        }
     }
 }
 
 impl Estimator for NearestScans {
     fn evidence(&self, scans: &KnownScans) -> Vec<Evidence> {
-        let found = self.search.index.search(&self.search.encoding.values_of(scans), self.rule.k);
-        self.rule.evidence(&found, &self.reference, &self.features.atlas)
+        let values = self.search.encoding.values_of(scans);
+        let found = self.search.index.search(&values, self.rule.k);
+        let mut all = self.rule.evidence(&found, &self.reference, &self.features.atlas);
+        for (evidence, values) in all.iter_mut().zip(values.iter()) {
+            evidence.novelty = self.novelty(values, evidence.novelty);
+        }
+        all
     }
 
     fn save(&self) -> Result<Stored> {
         Ok(Stored {
-            description: serde_json::to_value(self.rule)?,
+            description: serde_json::to_value(Description {
+                rule: self.rule,
+                has_relative_novelty: self.has_relative_novelty,
+            })?,
             tensors: self.reference.to_tensors().collect(),
         })
     }
 
     fn novelties(&self, scans: &KnownScans, hidden: &KnownScans) -> Vec<f64> {
-        self.search.index.nearest_distances(
-            &self.search.encoding.values_of(scans),
-            &self.reference.rows_among(hidden),
-        )
+        let values = self.search.encoding.values_of(scans);
+        let distances =
+            self.search.index.nearest_distances(&values, &self.reference.rows_among(hidden));
+        values
+            .iter()
+            .zip(distances)
+            .map(|(values, distance)| self.novelty(values, distance))
+            .collect()
     }
 
     fn neighbour_rule(&self) -> Option<NeighbourRule> {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use anyhow::{Result, bail, ensure};
 
-use super::{Name, Scan, Spot, Survey, address_key, name_key, split};
+use super::{Name, Scan, Spot, Survey, address_key, name_key, same_name, split};
 use crate::statistics::{distance, median, median_point};
 
 /// A test split with more than this share of its scans copied from training is the training data.
@@ -12,6 +12,8 @@ const MAX_COPIED_SHARE: f64 = 0.5;
 /// In diagonals of the surveyed area: how far out a position is odd, and how far impossible.
 const ODD_DIAGONALS: f64 = 0.5;
 const MAX_DIAGONALS: f64 = 20.0;
+/// Of that diagonal: how far rounding may move a position.
+const ROUNDING_SHARE: f64 = 0.002;
 const MIN_POSITIONS_TO_JUDGE: usize = 5;
 const TEST_SCANS_SAMPLED: usize = 100;
 const TRAINING_SCANS_SAMPLED: usize = 3000;
@@ -136,20 +138,26 @@ pub fn label_cautions(surveyed: &[&Spot], test: &Survey) -> Vec<(usize, String)>
     cautions
 }
 
-/// How many test scans have the readings and the label of a training scan.
+/// How many test scans have the readings and the label of a training scan. Coordinates may have
+/// been rounded on the way.
 pub fn copied_scans(train: &Survey, test: &Survey) -> usize {
+    let tolerance = Area::around(&Vec::from_iter(spots(train)))
+        .map_or(0.0, |area| ROUNDING_SHARE * area.diagonal());
+    let is_same = |a: &Spot, b: &Spot| match a.xy.zip(b.xy) {
+        Some((a, b)) => distance(a, b) <= tolerance,
+        None => a.xy == b.xy && same_name(&a.room, &b.room) && same_name(&a.floor, &b.floor),
+    };
     let mut known = HashMap::<u64, Vec<&Spot>>::new();
     for (fingerprint, spot) in train.fingerprints().into_iter().zip(spots(train)) {
         if let Some(same) = fingerprint.map(|fingerprint| known.entry(fingerprint).or_default())
-            && !same.contains(&spot)
+            && same.last() != Some(&spot)
         {
             same.push(spot);
         }
     }
     let is_copy = |(fingerprint, spot): &(Option<u64>, &Spot)| {
-        fingerprint
-            .and_then(|fingerprint| known.get(&fingerprint))
-            .is_some_and(|same| same.contains(spot))
+        let same_readings = fingerprint.and_then(|fingerprint| known.get(&fingerprint));
+        same_readings.is_some_and(|others| others.iter().any(|other| is_same(other, spot)))
     };
     test.fingerprints().into_iter().zip(spots(test)).filter(is_copy).count()
 }

@@ -14,6 +14,8 @@ use crate::statistics::{distance, median, median_point};
 const MAX_REACHES: f64 = 8.0;
 /// Among a handful of positions, two or three may be close together by chance.
 const MAX_REACHES_AMONG_FEW: f64 = 200.0;
+/// Loggers write 0,0 or −1,−1 for no position, so less shows those to be wrong.
+const MAX_REACHES_AT_PLACEHOLDER: f64 = 2.5;
 const MIN_POSITIONS_HEARING: usize = 3;
 /// A floor with fewer positions is judged by the whole survey's coverage.
 const MIN_POSITIONS_ON_FLOOR: usize = 8;
@@ -44,8 +46,18 @@ pub fn set_aside(survey: &mut Survey) -> Result<()> {
     for floor in positions.chunk_by(|a, b| spot(a).cmp_storey(spot(b)).is_eq()) {
         let own = (floor.len() >= MIN_POSITIONS_ON_FLOOR).then(|| coverage(survey, floor));
         let areas = own.as_ref().unwrap_or(&overall);
-        misplaced
-            .extend(floor.iter().filter(|rows| is_contradicted(survey, rows, areas, max_reaches)));
+        for rows in floor {
+            let is_placeholder =
+                [Some([0.0; 2]), Some([-1.0; 2])].contains(&spot(rows).xy) && own.is_some();
+            // Scans with no position come from all over, so some of them lie near any placeholder.
+            let is_astray =
+                |&&row: &&usize| is_contradicted(survey, &[row], areas, MAX_REACHES_AT_PLACEHOLDER);
+            if is_contradicted(survey, rows, areas, max_reaches)
+                || (is_placeholder && 4 * rows.iter().filter(is_astray).count() > rows.len())
+            {
+                misplaced.push(rows);
+            }
+        }
     }
 
     let mut rows: Vec<usize> = misplaced.iter().copied().flatten().copied().collect();

@@ -1,14 +1,20 @@
 //! What coordinates and heights mean.
 
+use std::collections::{HashMap, HashSet};
+
 use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{Conventions, Coordinates, Role, Survey, metre_by_fading, misplaced};
+use super::{Conventions, Coordinates, Role, Spot, Survey, metre_by_fading, misplaced};
 use crate::statistics;
 
 /// Heights closer than this are one floor, held at different heights.
 const LOWEST_STOREY_M: f64 = 2.0;
-const WIDEST_SURVEY_DEGREES: f64 = 0.5;
+const WIDEST_SITE_DEGREES: f64 = 0.5;
+/// Across more than this, one plane would put distances out by over about 3%.
+const WIDEST_REGION_DEGREES: f64 = 3.0;
+/// About a kilometre.
+const LONGEST_STEP_DEGREES: f64 = 0.01;
 /// A floor takes the heights from this share of a storey below it, since phones are held above it.
 const BELOW_FLOOR: f64 = 0.25;
 /// Coordinates of no stated unit are taken as metres, unless the signals say otherwise by this factor.
@@ -44,6 +50,7 @@ impl Units {
     pub fn settle(train: &mut Survey, conventions: &Conventions) -> Result<Self> {
         let named = train.files.iter().find_map(|file| file.unit_of(Role::X));
         let length = conventions.coordinates.or(named).filter(|&unit| unit != Coordinates::Degrees);
+        check_floors_are_spelt_once(train)?;
         tidy(train, length, conventions)?;
         let degrees = match conventions.coordinates.or(length) {
             Some(coordinates) => coordinates == Coordinates::Degrees,
@@ -71,11 +78,10 @@ impl Units {
     /// Applies the training data's units to other labelled scans, unless those plainly have others.
     pub fn adopt(self, survey: &mut Survey, conventions: &Conventions) -> Result<()> {
         tidy(survey, self.length, conventions)?;
-        let is_vast =
-            extent(survey).is_some_and(|[x, y]| (x.1 - x.0).max(y.1 - y.0) > WIDEST_SURVEY_DEGREES);
+
         let degrees = match conventions.coordinates {
             Some(coordinates) => coordinates == Coordinates::Degrees,
-            None if self.degrees => !is_vast,
+            None if self.degrees => has_extent_of_degrees(survey),
             None => in_degrees(survey).unwrap_or(false),
         };
         let name = |degrees| if degrees { "degrees" } else { "metres" };
@@ -126,6 +132,28 @@ impl Units {
         }
         Ok(())
     }
+}
+
+/// `F3` and `3` are likely one floor of two joined logs, but some buildings count `F1` from floor 0.
+fn check_floors_are_spelt_once(survey: &Survey) -> Result<()> {
+    let mut seen = HashSet::new();
+    let mut spellings = HashMap::new();
+    for label in &survey.labels {
+        let Spot { floor: Some(floor), building, .. } = &label.spot else { continue };
+        if !seen.insert((building, floor)) {
+            continue;
+        }
+        let bare = floor.to_lowercase().replace("floor", "").replace("level", "");
+        if let Ok(number) = bare.trim_matches(['f', ' ', '_']).parse::<i64>()
+            && let Some(other) = spellings.insert((building, number), floor)
+        {
+            bail!(
+                "{}: floor `{floor}` is elsewhere spelt `{other}`; spell it one way",
+                survey.describe(label.origin)
+            );
+        }
+    }
+    Ok(())
 }
 
 /// Brings every file's x and y into the unit `length` and its heights into metres, as far as their
@@ -203,6 +231,21 @@ pub(super) fn bounds(points: impl Iterator<Item = [f64; 2]>) -> Option<[(f64, f6
         .reduce(|a, b| [0, 1].map(|axis| (a[axis].0.min(b[axis].0), a[axis].1.max(b[axis].1))))
 }
 
+/// Whether, read as degrees, the positions lie in one town, or in a few sites of one region.
+fn has_extent_of_degrees(survey: &Survey) -> bool {
+    let Some([x, y]) = extent(survey) else { return true };
+    let span = (x.1 - x.0).max(y.1 - y.0);
+    let mut points: Vec<[f64; 2]> =
+        survey.labels.iter().filter_map(|label| label.spot.xy).collect();
+    points.sort_by(|a, b| a[0].total_cmp(&b[0]).then(a[1].total_cmp(&b[1])));
+    points.dedup();
+    let usual_step =
+        statistics::median(points.windows(2).map(|pair| statistics::distance(pair[0], pair[1])));
+    span <= WIDEST_SITE_DEGREES
+        || (span <= WIDEST_REGION_DEGREES
+            && usual_step.is_some_and(|step| step < LONGEST_STEP_DEGREES))
+}
+
 /// Names alone do not tell: UJIIndoorLoc's `LONGITUDE` is projected.
 fn in_degrees(survey: &Survey) -> Result<bool> {
     let Some([x, y]) = extent(survey) else { return Ok(false) };
@@ -229,7 +272,7 @@ fn in_degrees(survey: &Survey) -> Result<bool> {
     // No building stands at 0° 0°, so tiny numbers there are such as kilometres.
     let is_at_origin = x.0.abs().max(y.0.abs()) < 1.0;
     ensure!(
-        if named { span <= WIDEST_SURVEY_DEGREES } else { !is_tiny || is_at_origin },
+        if named { has_extent_of_degrees(survey) } else { !is_tiny || is_at_origin },
         "the coordinates span {span:.5}, which does not fit their columns' names; look for a \
          mistyped position, or say --coordinates degrees (x is longitude) or --coordinates metres"
     );

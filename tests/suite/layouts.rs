@@ -181,6 +181,13 @@ fn every_layout_gives_the_same_survey() {
                 r.level
             )
         }),
+        long_table("ssid,scan,bssid,rssi,x,y,floor", |r| {
+            format!("# free,{},{},{},{}", r.scan, address(r.access_point), r.level, place(r))
+        }),
+        json_lines(
+            |scan| json!({"x": scan[0].x, "y": scan[0].y, "floor": scan[0].floor, "wifi": levels(&scan[..4], 100), "wifi5": levels(&scan[4..], -200)}),
+        ),
+        wide.replace("100,", "-104.5,"),
         format!("# Site: office\n#{header}\n{body}"),
         format!(
             "{}\n{body}",
@@ -219,6 +226,36 @@ fn times_that_put_several_scans_together_are_refused() {
     });
     lab.write("a.csv", table);
     lab.fails("inspect a.csv", 1, &["line 2", "too coarse"]);
+
+    // Each scan runs on into the next second, and the next scan starts a second later.
+    let table = long_table("time,bssid,rssi,x,y,floor", |r| {
+        format!("{},{},{},{}", 2 * r.scan + r.index / 5, address(r.access_point), r.level, place(r))
+    });
+    lab.write("a.csv", table);
+    lab.fails("inspect a.csv", 1, &["go on with the scan before"]);
+}
+
+#[test]
+fn a_column_or_field_that_could_be_either_is_asked_about() {
+    let lab = Lab::new();
+    let table = long_table("scan,uuid,name,rssi", |r| {
+        format!("{0},session-{0},{1},{2}", r.scan, address(r.access_point), r.level)
+    });
+    lab.write("a.csv", table);
+    lab.fails("inspect a.csv", 1, &["`uuid` never changes"]);
+    assert_eq!(lab.inspect("a.csv --column name=address")["train"]["access_points"], 10);
+
+    lab.write(
+        "a.jsonl",
+        json_lines(
+            |scan| json!({"position": [1, 2], "truth": [scan[0].x, scan[0].y], "rssi": {"a": -50}}),
+        ),
+    );
+    lab.fails("inspect a.jsonl", 1, &["two positions"]);
+    assert_eq!(
+        lab.inspect("a.jsonl --column truth.x=x --column truth.y=y")["train"]["positions"],
+        20
+    );
 }
 
 fn wigle() -> String {
@@ -250,6 +287,8 @@ fn a_wigle_export_is_read_without_its_mobile_networks() {
     assert_eq!([&found["train"]["scans"], &found["train"]["access_points"]], [80, 10]);
     assert_eq!(found["units"]["degrees"], true);
     assert!(lab.ok("inspect a.csv").contains("mobile-network rows left out: 3"));
+    lab.write("joined.csv", wigle() + &wigle().replace("-03-02", "-03-03"));
+    assert_eq!(lab.inspect("joined.csv")["train"]["scans"], 160);
 }
 
 #[test]

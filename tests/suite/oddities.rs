@@ -96,8 +96,11 @@ fn a_second_campus_is_kept_and_a_second_origin_is_refused() {
         cells.extend(own);
         cells.push(if row == 0 { "WAP99" } else { "-35" }.into());
     });
-    lab.write("a.csv", campus);
+    lab.write("a.csv", &campus);
     assert_eq!(lab.inspect("a.csv")["train"]["positions"], 40);
+    let in_degrees = moved(&campus, |_, [x, y]| [20.0 + x * 1e-4, 50.0 + y * 1e-4]);
+    lab.write("a.csv", in_degrees.replace("x,y", "lon,lat"));
+    assert_eq!(lab.inspect("a.csv")["units"]["degrees"], true);
 }
 
 #[test]
@@ -177,6 +180,10 @@ fn a_test_file_on_which_figures_would_be_meaningless_is_refused() {
         lab.fails("evaluate good bad.csv", 1, &[reason]);
     }
     lab.fails("train train.csv --test train.csv --out run", 1, &["are training scans"]);
+    lab.write("rounded.csv", moved(&lab.read("train.csv"), |_, [x, y]| [x + 0.004, y]));
+    lab.fails("train train.csv --test rounded.csv --out run", 1, &["are training scans"]);
+    lab.write("mixed.csv", lab.read("train.csv").replace(",1,phone-0", ",F1,phone-0"));
+    lab.fails("train mixed.csv --out run", 1, &["line 63", "`F1`"]);
 
     let in_degrees = |table: &str, origin: [f64; 2]| {
         moved(table, |_, [x, y]| [origin[0] + x * 1.4e-5, origin[1] + y * 9e-6])
@@ -214,6 +221,43 @@ fn lesser_oddities_stand_beside_the_figures() {
             "{text}"
         );
     }
+}
+
+#[test]
+fn test_labels_or_names_that_do_not_match_are_cautioned_against() {
+    let lab = Lab::new();
+    let survey = office(0.0, 2);
+    let test = office(1.5, 1);
+    let cases = [
+        (moved(&test, |_, [x, y]| [x + 9.0, y]), "shifted"),
+        (moved(&test, |_, [x, y]| [x, 13.5 - y]), "mirrored"),
+        (test.replacen(":0a:0", ":0b:0", 6), "does not know"),
+    ];
+    for (table, caution) in cases {
+        let (metrics, _) = train(&lab, &survey, &table, "--preset knn");
+        assert!(metrics["cautions"].to_string().contains(caution), "{caution}: {metrics}");
+        assert!(lab.ok("evaluate run test.csv").contains(caution));
+    }
+}
+
+#[test]
+fn a_placeholder_is_told_from_a_true_position_at_the_origin() {
+    let lab = Lab::new();
+    lab.ok("simulate campus");
+    // The first position is at 2,2, and buildings are left out so that a floor spans the campus.
+    let with_no_fix_every = |nth: usize| {
+        edited(&lab.read("campus/train.csv"), |row, cells| {
+            cells.truncate(111);
+            for cell in cells[108..110].iter_mut().filter(|_| row > 0) {
+                *cell = if row % nth == 0 { 0.0 } else { cell.parse::<f64>().unwrap() - 2.0 }
+                    .to_string();
+            }
+        })
+    };
+    lab.write("a.csv", with_no_fix_every(usize::MAX));
+    assert_eq!(lab.inspect("a.csv")["train"]["unlabelled_scans"], 0);
+    lab.write("a.csv", with_no_fix_every(10));
+    assert!(figure(&lab.inspect("a.csv")["train"], "unlabelled_scans") >= 324.0);
 }
 
 #[test]
@@ -281,9 +325,14 @@ fn every_model_tells_strange_scans_from_those_of_a_weaker_phone() {
         }),
     );
     lab.write("faint.csv", "02:00:00:00:00:00,02:00:00:00:00:01\n-97,-98\n");
-    for (preset, most_passing) in
-        [("fast", 10), ("network", 40), ("no-autoencoder", 75), ("knn", 10)]
-    {
+    for (preset, most_passing) in [
+        ("fast", 10),
+        ("network", 40),
+        ("no-autoencoder", 75),
+        ("knn", 10),
+        ("nn1", 10),
+        ("centroid", 40),
+    ] {
         lab.ok(&format!("train campus --preset {preset} --steps 300 --set baseline=false --threads 1 --out {preset}"));
         let percent_ok = |file: &str| {
             let answers = rows(&lab.ok(&format!("predict {preset} {file} --threads 1")));

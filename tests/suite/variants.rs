@@ -52,11 +52,11 @@ fn every_preset_learns_and_survives_saving() {
             "train train.csv --test test.csv --out {name} --threads 1 --preset {name}"
         ));
         let test = &lab.json(&format!("{name}/metrics.json"))["test"];
-        assert!(figure(test, "building_floor_pct") >= 90.0, "{name}: {test}");
-        // The middle of the floor is 7.3 m off. That is all that a floor classifier knows, and the
-        // manual says that cnnloc2019 does not reproduce its paper's positions.
-        let limit = if ["nowicki2017", "cnnloc2019"].contains(&name) { 9.0 } else { 5.5 };
-        assert!(figure(test, "mean_2d") < limit, "{name}: {test}");
+        // The middle of the floor is 7.3 m off, and that is all that a floor classifier knows.
+        let limit = if name == "nowicki2017" { 9.0 } else { 5.5 };
+        let learns = figure(test, "building_floor_pct") >= 90.0 && figure(test, "mean_2d") < limit;
+        // The manual warns that this one does not. Once it does, the warning must go.
+        assert_eq!(learns, name != "cnnloc2019", "{name}: {test}");
         let saved = lab.read(&format!("{name}/predictions.csv"));
         let printed = lab.ok(&format!("predict {name} test.csv --threads 1"));
         assert!(

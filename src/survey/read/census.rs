@@ -33,8 +33,9 @@ pub struct Census {
 #[derive(Clone, Copy, Default)]
 struct Tally {
     cells: usize,
-    /// The cells that hold the whole number itself. Only those can be markers.
+    /// The cells that hold the whole number itself, and those that hold the first value seen.
     exact: usize,
+    like_first: usize,
     first_value: f32,
     first_line: u64,
 }
@@ -67,6 +68,7 @@ impl Census {
             tally.first_line = line;
         }
         tally.cells += 1;
+        tally.like_first += usize::from(value == tally.first_value);
         tally.exact += usize::from(value == (index as i32 - MAX_VALUE) as f32);
     }
 
@@ -101,7 +103,7 @@ impl Census {
             }
         }
         let readings = self.cells(WEAKEST_DBM + 1..=0)
-            - silent.iter().map(|&level| self.tally(level).exact).sum::<usize>();
+            - silent.iter().map(|&level| self.candidate(level).1).sum::<usize>();
         self.check_positive_values(readings, &known_markers)?;
         self.check_is_dbm()?;
 
@@ -109,7 +111,7 @@ impl Census {
             (-MAX_VALUE..=WEAKEST_DBM).chain(1..=MAX_VALUE).map(|value| self.tally(value));
         let mut unheard: Vec<(f32, usize)> = impossible
             .map(|tally| (tally.first_value, tally.cells))
-            .chain(silent.iter().map(|&level| (level as f32, self.tally(level).exact)))
+            .chain(silent.iter().map(|&level| self.candidate(level)))
             .filter(|&(_, count)| count > 0)
             .collect();
         unheard.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
@@ -119,7 +121,8 @@ impl Census {
         let marker = stated.and_then(NotHeard::level).or(commonest.map(|&(value, _)| value));
         unheard.retain(|&(value, _)| Some(value) != marker && value != USUAL_MARKER);
 
-        let mut silent_levels: Vec<f32> = silent.iter().map(|&level| level as f32).collect();
+        let mut silent_levels: Vec<f32> =
+            silent.iter().map(|&level| self.candidate(level).0).collect();
         silent_levels.extend(known_markers.into_iter().filter(|&level| is_in_range(level)));
         silent_levels.sort_by(f32::total_cmp);
         silent_levels.dedup();
@@ -131,7 +134,7 @@ impl Census {
         let all_cells = self.all_cells();
         let levels_in_range = self.cells(WEAKEST_DBM + 1..=0);
         for level in (WEAKEST_DBM + 1..=STRONGEST_WEAK_MARKER_DBM).rev() {
-            let count = self.tally(level).exact;
+            let (_, count) = self.candidate(level);
             if count == 0 || silent.contains(&level) || (level == -100 && trusts_minus_100) {
                 continue;
             }
@@ -231,6 +234,17 @@ impl Census {
                 )
             }
             _ => Ok(()),
+        }
+    }
+
+    /// The value near this whole number that could be a marker, and its count. A weak one may have
+    /// decimals, as where gaps were filled with a mean.
+    fn candidate(&self, level: i32) -> (f32, usize) {
+        let Tally { exact, like_first, first_value, .. } = *self.tally(level);
+        if level <= STRONGEST_WEAK_MARKER_DBM && like_first > exact {
+            (first_value, like_first)
+        } else {
+            (level as f32, exact)
         }
     }
 

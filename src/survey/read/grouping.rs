@@ -48,21 +48,22 @@ pub fn check_times_tell_scans_apart(groups: &[Group]) -> Result<()> {
 
 /// Joins groups that are moments apart, as when a logger stamps each reading as it writes it.
 /// The scans come back in the order of their first rows.
-pub fn join_close_times(groups: Vec<Group>, clock: Clock) -> Vec<Group> {
+pub fn join_close_times(groups: Vec<Group>, clock: Clock) -> Result<Vec<Group>> {
     let times: Option<Vec<f64>> =
         groups.iter().map(|group| clock.seconds(group.label.time.as_ref()?)).collect();
-    let Some(times) = times else { return groups };
+    let Some(times) = times else { return Ok(groups) };
     let mut timed: Vec<(f64, Group)> = times.into_iter().zip(groups).collect();
     timed.sort_by(|a, b| a.1.label.device.cmp(&b.1.label.device).then(a.0.total_cmp(&b.0)));
     let longest_gap = longest_gap_within_a_scan(&timed);
 
-    let mut scans: Vec<Group> = Vec::new();
+    // Each with the time of its first row.
+    let mut scans: Vec<(f64, Group)> = Vec::new();
     let mut previous_time = f64::NEG_INFINITY;
     for (time, group) in timed {
         let is_close = longest_gap.is_some_and(|gap| time - previous_time <= gap);
         previous_time = time;
         match scans.last_mut() {
-            Some(scan)
+            Some((_, scan))
                 if is_close
                     && scan.label.device == group.label.device
                     && scan.label.spot == group.label.spot =>
@@ -70,11 +71,44 @@ pub fn join_close_times(groups: Vec<Group>, clock: Clock) -> Vec<Group> {
                 scan.line = scan.line.min(group.line);
                 scan.rows.extend(group.rows);
             }
-            _ => scans.push(group),
+            _ => scans.push((time, group)),
         }
     }
-    scans.sort_by_key(|scan| scan.line);
-    scans
+    check_scans_are_whole(&scans)?;
+    scans.sort_by_key(|(_, scan)| scan.line);
+    Ok(scans.into_iter().map(|(_, scan)| scan).collect())
+}
+
+/// Two scans moments apart at one place hear some of the same access points. Where many such pairs
+/// share none, they are pieces of scans that ran on past a tick of the clock.
+fn check_scans_are_whole(timed: &[(f64, Group)]) -> Result<()> {
+    const MIN_READINGS_TO_JUDGE: usize = 10;
+    let mut judged = 0;
+    let mut lines_of_pieces = Vec::new();
+    for [(earlier_time, earlier), (later_time, later)] in
+        timed.windows(2).map(|pair| [&pair[0], &pair[1]])
+    {
+        let is_same_place =
+            earlier.label.device == later.label.device && earlier.label.spot == later.label.spot;
+        if is_same_place
+            && later_time - earlier_time <= LONGEST_SCAN_S
+            && earlier.rows.len() + later.rows.len() >= MIN_READINGS_TO_JUDGE
+        {
+            let heard: HashSet<u32> =
+                earlier.rows.iter().map(|&(access_point, _)| access_point).collect();
+            judged += 1;
+            if later.rows.iter().all(|(access_point, _)| !heard.contains(access_point)) {
+                lines_of_pieces.push(later.line);
+            }
+        }
+    }
+    ensure!(
+        lines_of_pieces.len() < 3 || 10 * lines_of_pieces.len() < judged,
+        "line {}: this seems to go on with the scan before it, as do {} more, but the times do not show where scans end; {GIVE_IDS}",
+        lines_of_pieces[0],
+        lines_of_pieces.len() - 1
+    );
+    Ok(())
 }
 
 /// The longest gap that can be bridged with no access point repeating, if the next is clearly

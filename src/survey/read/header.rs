@@ -19,6 +19,7 @@ impl Table {
     pub(super) fn find_header(&mut self, comments: &[(u64, String)]) -> Result<()> {
         match self.header_position() {
             Some(position) => {
+                self.title = (position > 0).then(|| self.prefix[0].cell(0).to_vec());
                 self.skipped_rows += self.prefix.drain(..position).count();
                 let row = self.prefix.pop_front().expect("the header is in the prefix");
                 self.take_names(&row)?;

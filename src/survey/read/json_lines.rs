@@ -139,8 +139,9 @@ impl Reader<'_, '_> {
         };
         let is_among = |names: &[&str]| names.iter().any(|known| known.eq_ignore_ascii_case(name));
         let is_nested = value.is_object() || value.is_array();
-        let holds_readings =
-            (scope.describes_scan && is_among(&READINGS)) || matches!(role, Some((Role::Level, _)));
+        let holds_readings = (scope.describes_scan && is_among(&READINGS))
+            || matches!(role, Some((Role::Level, _)))
+            || self.is_map_of_levels(value);
         match role {
             Some((Role::Ignore, _)) => self.ignore(path),
             _ if is_nested && holds_readings => {
@@ -172,12 +173,33 @@ impl Reader<'_, '_> {
             Some((Role::Address | Role::Network | Role::Level, _)) | None => self.ignore(path),
             Some((role, rank)) => {
                 let rank = if rank == 0 { 0 } else { rank + RANKS_PER_DEPTH * scope.depth };
-                if record.labels.get(&role).is_none_or(|best| rank < best.0) {
+                let Some(best) = record.labels.get_mut(&role) else {
                     record.labels.insert(role, (rank, path, value));
-                }
+                    return Ok(());
+                };
+                // A model has settled on its fields, so only training needs to ask.
+                ensure!(
+                    rank != best.0 || role != Role::X || self.guidance.hints.degrees.is_some(),
+                    "there are two positions, with {} and {}; say which to use, as in --column {path}=x and the same for y",
+                    quoted(&best.1),
+                    quoted(&path)
+                );
+                let unused = if rank < best.0 {
+                    std::mem::replace(best, (rank, path, value)).1
+                } else {
+                    path
+                };
+                self.ignore(unused);
             }
         }
         Ok(())
+    }
+
+    /// Whether it is `{address: level}`, whatever it is called.
+    fn is_map_of_levels(&self, value: &Value) -> bool {
+        let Some(map) = value.as_object() else { return false };
+        let is_level = |level: &Value| level.as_f64().is_some_and(|level| level < -1.0);
+        map.values().any(is_level) && map.keys().all(|name| self.guidance.knows(name))
     }
 
     /// The role that the user gave this name or dotted path, now or in training.

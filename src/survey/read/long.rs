@@ -54,12 +54,18 @@ pub fn read(mut table: Table, columns: &Columns, collector: &mut Collector) -> R
     if let (None, Some(&time)) = (columns.roles.get(&Role::Scan), columns.roles.get(&Role::Time)) {
         grouping::check_times_tell_scans_apart(&scans)?;
         scans =
-            grouping::join_close_times(scans, Clock::new(&table.column_name(time), table.decimal));
+            grouping::join_close_times(scans, Clock::new(&table.column_name(time), table.decimal))?;
     }
     ensure!(
         rows < 10 || 5 * scans.len() < 4 * rows,
         "grouped by their id or time, {rows} readings make {} scans, which is nearly one each; {GIVE_IDS}",
         scans.len()
+    );
+    let names_one = |scan: &Group| scan.rows.iter().all(|row| row.0 == scan.rows[0].0);
+    ensure!(
+        rows < 10 || scans.len() < 2 || !scans.iter().all(names_one),
+        "{} never changes within a scan, so it is not the access point; say which column is, with --column NAME=address",
+        cell::quoted(&table.column_name(columns.roles[&Role::Address]))
     );
     for scan in scans {
         for (access_point, level) in scan.rows {

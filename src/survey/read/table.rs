@@ -32,6 +32,8 @@ pub struct Table {
     records: Records,
     pub header: Option<Vec<String>>,
     pub header_line: u64,
+    /// The first cell of the first row, if that is a title above the header.
+    pub(super) title: Option<Vec<u8>>,
     pub width: usize,
     pub decimal: Decimal,
     /// The first rows, from which the layout of the file is decided.
@@ -114,6 +116,7 @@ impl Table {
             records: Records::new(text, separator),
             header: None,
             header_line: 0,
+            title: None,
             width: 1,
             decimal: Decimal::Point,
             prefix: VecDeque::new(),
@@ -195,7 +198,7 @@ impl Table {
         Ok(false)
     }
 
-    /// A full row of data may start with a label such as `#12` or `#N/A`.
+    /// A full row of data may start with a label such as `# 12` or `#N/A`.
     fn is_comment(&self, row: &Row) -> bool {
         // A file of one cell a line has no comments: each line belongs to a scan.
         let Some(rest) = dialect::after_comment_mark(row.cell(0)).filter(|_| self.separator() != 0)
@@ -204,18 +207,22 @@ impl Table {
         };
         let has_numbers =
             || row.filled().any(|column| self.decimal.parse(row.peek(column)).is_ok());
-        let starts_with_label = rest.first().is_some_and(|byte| !b" #%".contains(byte));
+        // Between spaces, a lone mark is a cell of its own.
+        let starts_with_label = !rest.is_empty() || self.separator() != b' ';
         !(starts_with_label && row.cells.len() >= self.width && has_numbers())
     }
 
     /// As where two logs were joined.
     fn repeats_header(&self, row: &Row) -> bool {
-        self.header.as_ref().is_some_and(|names| {
-            names
-                .iter()
-                .enumerate()
-                .all(|(column, name)| row.cell(column).trim_ascii() == name.as_bytes())
-        })
+        let repeats_title =
+            row.cells.len() != self.width && self.title.as_deref() == Some(row.cell(0));
+        repeats_title
+            || self.header.as_ref().is_some_and(|names| {
+                names
+                    .iter()
+                    .enumerate()
+                    .all(|(column, name)| row.cell(column).trim_ascii() == name.as_bytes())
+            })
     }
 
     fn read_prefix(&mut self) -> Result<()> {
