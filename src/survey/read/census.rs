@@ -142,7 +142,9 @@ impl Census {
             if self.tally(level - 1).exact > count {
                 continue;
             }
-            let stronger = (level + 1..=level + 5).filter(|other| !silent.contains(other));
+            let is_below_clip = self.tally(level + 1).cells < count;
+            let stronger = (level + 1 + i32::from(is_below_clip)..=level + 5)
+                .filter(|other| !silent.contains(other));
             let beside = stronger.map(|other| self.tally(other).cells).max().unwrap_or(0);
             let is_spike = count >= 10 * beside.max(1);
             let is_marker = if level <= -100 {
