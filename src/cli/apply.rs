@@ -1,6 +1,7 @@
 //! The commands that work from a run folder.
 
 use std::{
+    cell::OnceCell,
     fs,
     io::{self, Seek, Write},
     path::Path,
@@ -26,7 +27,7 @@ use crate::{
     run::{
         DataFacts, ModelFile, RunFolder, as_text, predictions, samples, to_csv, write_atomically,
     },
-    survey::{self, Label, Survey, comparison, in_words},
+    survey::{self, FileNotes, Label, Survey, comparison, in_words},
 };
 
 /// Output beyond this waits in a temporary file.
@@ -38,11 +39,26 @@ type Rows = Vec<Vec<String>>;
 pub fn predict(args: &ScansArgs) -> Result<()> {
     let (locator, facts) = load(&args.model)?;
     locator.check_can_locate()?;
-    let format = predictions::Format::of(&locator.features().atlas);
-    stream(args, &locator, &facts, format.header(), |labels, scans| {
-        let answers = locator.locate(scans)?;
-        Ok(labels.iter().zip(&answers).map(|(label, answer)| format.cells(label, answer)).collect())
-    })
+    // The first scans settle which columns there are.
+    let format = OnceCell::new();
+    let format_for = |labels: &[Label]| {
+        *format.get_or_init(|| predictions::Format::of(&locator.features().atlas, labels))
+    };
+    stream(
+        args,
+        &locator,
+        &facts,
+        |labels| format_for(labels).header(),
+        |labels, scans| {
+            let format = format_for(labels);
+            let answers = locator.locate(scans)?;
+            Ok(labels
+                .iter()
+                .zip(&answers)
+                .map(|(label, answer)| format.cells(label, answer))
+                .collect())
+        },
+    )
 }
 
 pub fn encode(args: &ScansArgs) -> Result<()> {
@@ -50,23 +66,35 @@ pub fn encode(args: &ScansArgs) -> Result<()> {
     let header = ["scan".into()]
         .into_iter()
         .chain(samples::code_columns(locator.autoencoder()?.encoder.code_size() as usize));
-    stream(args, &locator, &facts, header.collect(), |labels, scans| {
-        Ok(numbered(labels.iter().map(predictions::scan_id), locator.codes(scans)?, |value| {
-            value.to_string()
-        }))
-    })
+    stream(
+        args,
+        &locator,
+        &facts,
+        |_| header.collect(),
+        |labels, scans| {
+            Ok(numbered(labels.iter().map(predictions::scan_id), locator.codes(scans)?, |value| {
+                value.to_string()
+            }))
+        },
+    )
 }
 
 pub fn reconstruct(args: &ScansArgs) -> Result<()> {
     let (locator, facts) = load(&args.model)?;
     locator.decoder()?;
-    stream(args, &locator, &facts, levels_header(&locator), |labels, scans| {
-        Ok(numbered(
-            labels.iter().map(predictions::scan_id),
-            locator.reconstruct(scans)?,
-            level_cell,
-        ))
-    })
+    stream(
+        args,
+        &locator,
+        &facts,
+        |_| levels_header(&locator),
+        |labels, scans| {
+            Ok(numbered(
+                labels.iter().map(predictions::scan_id),
+                locator.reconstruct(scans)?,
+                level_cell,
+            ))
+        },
+    )
 }
 
 pub fn sample(args: &SampleArgs) -> Result<()> {
@@ -181,12 +209,12 @@ fn stream(
     args: &ScansArgs,
     locator: &Locator,
     facts: &DataFacts,
-    header: Vec<String>,
+    header_for: impl FnOnce(&[Label]) -> Vec<String>,
     rows_for: impl Fn(&[Label], &KnownScans) -> Result<Rows>,
 ) -> Result<()> {
     let vocabulary = &locator.features().vocabulary;
     let mut matcher = vocabulary.matcher();
-    let mut header = Some(header);
+    let mut header_for = Some(header_for);
     let mut held = tempfile::spooled_tempfile(MAX_BYTES_HELD);
     let mut consume = |batch: &Survey, is_live: bool| {
         vocabulary.columns.check_matches(batch.columns)?;
@@ -195,10 +223,11 @@ fn stream(
         for (row, label) in rows.iter_mut().zip(&batch.labels) {
             row.extend(batch.file_of(label).map(|file| as_text(file).into_owned()));
         }
+        let mut header = header_for.take().map(|header_for| header_for(&batch.labels));
         if let Some(header) = header.as_mut().filter(|_| batch.files.len() > 1) {
             header.push("file".into());
         }
-        let text = to_csv(header.take().into_iter().chain(rows));
+        let text = to_csv(header.into_iter().chain(rows));
         if is_live {
             print(text)
         } else {
@@ -222,11 +251,7 @@ fn stream(
 
 fn report_reading(path: &Path, survey: &Survey, matcher: &Matcher) -> Result<()> {
     survey.files.iter().take(3).for_each(|file| note(&file.to_string()));
-    survey
-        .files
-        .iter()
-        .flat_map(|file| file.losses())
-        .for_each(|(count, what)| note(&format!("{what}: {count}")));
+    in_words(FileNotes::all_losses(&survey.files)).iter().for_each(|line| note(line));
     let (known, unknown) = matcher.known_and_unknown();
     ensure!(
         known > 0 || unknown == 0,

@@ -133,8 +133,8 @@ pub struct ReadingArgs {
     /// The level that means not heard, or `none`
     #[arg(long, value_name = "LEVEL", allow_negative_numbers = true)]
     not_heard: Option<NotHeard>,
-    /// A column's role: x, y, z, floor, building, room, device, user, time, scan, address, network,
-    /// level, access-point or ignore. With no header, NAME is the column's number from 1
+    /// A column's role: x, y, z, floor, building, room, device, user, time, date, trace, scan, address,
+    /// network, level, last-seen, access-point or ignore. With no header, NAME is the column's number from 1
     #[arg(long, value_name = "NAME=ROLE", value_parser = column_role)]
     column: Vec<(String, Role)>,
     /// metres, degrees, centimetres, millimetres, kilometres, feet, inches or pixels

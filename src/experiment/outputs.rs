@@ -58,7 +58,7 @@ pub fn save(
     let started = Instant::now();
     let (answers, misses) = locator.score(test)?;
     let seconds = started.elapsed().as_secs_f64();
-    let format = predictions::Format::of(&locator.features().atlas);
+    let format = predictions::Format::of(&locator.features().atlas, &test.labels);
     predictions::write(folder, format, test, &answers, &misses)?;
     let cautions = answer_cautions(&locator.features().vocabulary, test, &answers);
     Ok(Tested { misses: misses.into_iter().flatten().collect(), cautions, seconds })

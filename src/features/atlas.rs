@@ -52,11 +52,17 @@ impl Atlas {
     }
 
     pub fn position_of(&self, spot: &Spot) -> Option<usize> {
-        self.spots.binary_search_by(|known| known.cmp_position(spot)).ok()
+        let storey = self.storeys[self.storey_at(spot)?].clone();
+        let on_storey =
+            self.spots[storey.clone()].binary_search_by(|known| known.cmp_position(spot));
+        Some(storey.start + on_storey.ok()?)
     }
 
     pub fn storey_at(&self, spot: &Spot) -> Option<usize> {
-        self.storeys.binary_search_by(|storey| self.spots[storey.start].cmp_storey(spot)).ok()
+        let order = |storey: &Range<usize>| self.spots[storey.start].cmp_storey(spot);
+        // A run of format 1 has floors such as `B2` and `F10` in the order of the alphabet.
+        let found = self.storeys.binary_search_by(order).ok();
+        found.or_else(|| self.storeys.iter().position(|storey| order(storey).is_eq()))
     }
 
     /// Up to `count` positions on the same storey, with their squared distances, itself first.

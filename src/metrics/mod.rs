@@ -10,7 +10,7 @@ use crate::{
     estimate::{Answer, Status},
     features::Features,
     statistics::{mean, quantile},
-    survey::{LabelKinds, Name, Spot, Survey, same_name},
+    survey::{LabelKinds, Name, Spot, Survey, floor_number, floors_between, same_name},
 };
 
 const FLOOR_HEIGHT_M: f64 = 3.7;
@@ -59,11 +59,17 @@ pub fn misses(answers: &[Answer], truth: &Survey, features: &Features) -> Vec<Op
     let compares_floors = can_compare(|spot| &spot.floor, model.floors, given.floors);
     let compares_buildings = can_compare(|spot| &spot.building, model.buildings, given.buildings);
 
+    let mut floors =
+        atlas.storeys.iter().filter_map(|storey| atlas.spots[storey.start].floor.as_deref());
+    let has_floor_0 = floors.any(|floor| floor_number(floor) == Some(0.0));
     let has_radii = answers.iter().any(|answer| answer.radius_90.is_some());
     let miss = |answer: &Answer, truth: &Spot| {
         let guess = if answer.status == Status::NoSignal { fallback } else { &answer.spot };
         let error_2d = guess.xy.zip(truth.xy).map(|(a, b)| atlas.frame.distance(a, b));
-        let floors = floors_between(&guess.floor, &truth.floor);
+        let floors = match (&guess.floor, &truth.floor) {
+            (Some(ours), Some(theirs)) => floors_between(ours, theirs, has_floor_0),
+            _ => 0.0,
+        };
         let wrong_building =
             model.buildings && given.buildings && !same_name(&guess.building, &truth.building);
         Miss {
@@ -82,16 +88,6 @@ pub fn misses(answers: &[Answer], truth: &Survey, features: &Features) -> Vec<Op
     pairs
         .map(|(answer, label)| given.is_complete(&label.spot).then(|| miss(answer, &label.spot)))
         .collect()
-}
-
-/// Floors with names are one apart when they differ.
-fn floors_between(a: &Option<Name>, b: &Option<Name>) -> f64 {
-    let (Some(ours), Some(theirs)) = (a, b) else { return 0.0 };
-    let number = |name: &Name| name.parse::<f64>().ok().filter(|number| number.is_finite());
-    match (number(ours), number(theirs)) {
-        (Some(ours), Some(theirs)) => (ours - theirs).abs(),
-        _ => f64::from(!same_name(a, b)),
-    }
 }
 
 /// Every figure that these misses allow.

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     run::samples::{CodeSample, STAGES},
-    survey::{ColumnIdentity, natural_order},
+    survey::{ColumnIdentity, floor_order, natural_order},
 };
 
 const POWER_ITERATIONS: usize = 40;
@@ -33,7 +33,7 @@ pub fn codes(title: &str, samples: &[CodeSample]) -> Option<Figure> {
         if by_room { samples[row].room.as_deref() } else { samples[row].floor.as_deref() }
     };
     let mut names: Vec<&str> = (0..samples.len()).filter_map(name_of).collect();
-    names.sort_by(|a, b| natural_order(a, b));
+    names.sort_by(|a, b| if by_room { natural_order(a, b) } else { floor_order(a, b) });
     names.dedup();
     names.truncate(MAX_COLOURS);
     let dots = |wanted: Option<&str>| {

@@ -20,6 +20,8 @@ pub struct Format {
     /// Enough for a millimetre or finer.
     coordinate_decimals: usize,
     radius_decimals: usize,
+    has_traces: bool,
+    has_times: bool,
 }
 
 /// A row of `predictions.csv`.
@@ -33,7 +35,8 @@ pub struct Prediction {
 }
 
 impl Format {
-    pub fn of(atlas: &Atlas) -> Self {
+    /// `labels` are those of the scans to be answered, or of the first of them.
+    pub fn of(atlas: &Atlas, labels: &[Label]) -> Self {
         let Frame { metres_per_unit, metre, .. } = atlas.frame;
         let decimals_beyond_metres = |unit_m: f64| unit_m.log10().round().max(0.0) as usize;
         let frame_unit_m = metre.map_or(1.0, f64::recip);
@@ -41,12 +44,19 @@ impl Format {
             kinds: atlas.kinds,
             coordinate_decimals: 4 + decimals_beyond_metres(frame_unit_m * metres_per_unit[1]),
             radius_decimals: 3 + decimals_beyond_metres(frame_unit_m),
+            has_traces: labels.iter().any(|label| label.trace.is_some()),
+            has_times: labels.iter().any(|label| label.time.is_some()),
         }
     }
 
     pub fn header(self) -> Vec<String> {
-        [vec!["scan".into()], self.spot_header(""), vec!["radius_90".into(), "status".into()]]
-            .concat()
+        [
+            vec!["scan".into()],
+            self.spot_header(""),
+            vec!["radius_90".into(), "status".into()],
+            self.when_present(["trace".into(), "time".into()]),
+        ]
+        .concat()
     }
 
     pub fn cells(self, label: &Label, answer: &Answer) -> Vec<String> {
@@ -58,8 +68,13 @@ impl Format {
             vec![scan_id(label)],
             self.spot_cells(&answer.spot),
             vec![radius, answer.status.to_string()],
+            self.when_present([name_cell(&label.trace), name_cell(&label.time)]),
         ]
         .concat()
+    }
+
+    fn when_present(self, [trace, time]: [String; 2]) -> Vec<String> {
+        self.has_traces.then_some(trace).into_iter().chain(self.has_times.then_some(time)).collect()
     }
 
     fn spot_header(self, prefix: &str) -> Vec<String> {

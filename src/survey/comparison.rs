@@ -179,9 +179,12 @@ fn check_spelling(
     tested: &BTreeMap<String, &Name>,
 ) -> Result<()> {
     let digits = |key: &str| name_key(&key.replace(|c: char| !c.is_ascii_digit(), ""));
-    // `F3` and `F4` have one form, and `3` another.
-    let form = |key: &str| key.replace(|c: char| c.is_ascii_digit() || "-.".contains(c), "");
-    let known_forms: HashSet<String> = known.keys().map(|key| form(key)).collect();
+    // `F3` and `F4` have one form, `3F` another and `3` a third.
+    let form = |key: &str| {
+        let letters = key.replace(|c: char| c.is_ascii_digit() || "-.".contains(c), "");
+        (!letters.is_empty() && key.starts_with(|c: char| c.is_ascii_digit()), letters)
+    };
+    let known_forms: HashSet<_> = known.keys().map(|key| form(key)).collect();
     let none_shared = tested.keys().all(|key| !known.contains_key(key));
     for (key, name) in tested.iter().filter(|(key, _)| !known.contains_key(*key)) {
         let is_other_form = !known_forms.contains(&form(key));

@@ -48,8 +48,8 @@ impl Dataset {
         let mut names_used = BTreeSet::new();
         let (mut train, test) = match &layout {
             Some(layout) => {
-                let guidance = Guidance { conventions: &conventions, hints: &Hints::default() };
-                let reading = read::whole(&layout.train, guidance)?;
+                let reading =
+                    read::whole(&layout.train, Guidance::new(&conventions, &Hints::default()))?;
                 names_used = reading.names_used;
                 (reading.survey, None)
             }
@@ -71,8 +71,7 @@ impl Dataset {
             let train = &dataset.train;
             let hints = Hints::new(&train.access_points, train.columns, dataset.not_heard(), units);
             let conventions = conventions.clone().for_later_files();
-            let reading =
-                read::whole(&test_files, Guidance { conventions: &conventions, hints: &hints })?;
+            let reading = read::whole(&test_files, Guidance::new(&conventions, &hints))?;
             names_used.extend(reading.names_used);
             let mut test = reading.survey;
             train
@@ -111,8 +110,7 @@ pub fn load_for_scoring(
     let conventions = description.read.for_later_files().overridden_by(flags);
     let (mut survey, names_used) = match layout {
         Some(layout) => {
-            let reading =
-                read::whole(&layout.test_or_all(), Guidance { conventions: &conventions, hints })?;
+            let reading = read::whole(&layout.test_or_all(), Guidance::new(&conventions, hints))?;
             (reading.survey, reading.names_used)
         }
         None => (simulate::campus(1).1, BTreeSet::new()),
@@ -135,7 +133,7 @@ pub fn stream_scans(
     consume: Consumer,
 ) -> Result<Survey> {
     let reading = if scans == Path::new("-") {
-        let guidance = Guidance { conventions: flags, hints };
+        let guidance = Guidance::new(flags, hints);
         let stdin = FileSet::alone(Source::Stdin);
         if Source::stdin_is_json()? {
             // Whatever a flag names may yet come.
@@ -151,11 +149,7 @@ pub fn stream_scans(
             return Ok(test.select(&[]));
         };
         let conventions = description.read.for_later_files().overridden_by(flags);
-        read::in_batches(
-            &layout.test_or_all(),
-            Guidance { conventions: &conventions, hints },
-            consume,
-        )?
+        read::in_batches(&layout.test_or_all(), Guidance::new(&conventions, hints), consume)?
     };
     flags.check_all_used(&reading.names_used).with_context(|| scans.display().to_string())?;
     Ok(reading.survey)
@@ -225,6 +219,7 @@ fn layout_of(description: &Description) -> Result<Layout> {
         all.train.extend(layout.train);
         all.test.extend(layout.test.into_iter().filter(|_| description.test.is_empty()));
         all.unused.extend(layout.unused);
+        all.files.extend(layout.files);
     }
     for path in &description.test {
         all.test.extend(Layout::discover(path)?.test_or_all());

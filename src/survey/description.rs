@@ -103,6 +103,10 @@ pub enum Role {
     Device,
     User,
     Time,
+    /// Beside a time of day.
+    Date,
+    /// Which walk a scan is from.
+    Trace,
     Scan,
     /// In a long table: which access point a row is about.
     Address,
@@ -110,6 +114,8 @@ pub enum Role {
     Network,
     /// In a long table: that access point's level.
     Level,
+    /// In a long table: when the phone last heard that access point, or how long ago.
+    LastSeen,
     AccessPoint,
     Ignore,
 }

@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 
-use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -40,6 +39,8 @@ pub struct Part {
     pub positions: usize,
     pub floors: Vec<FloorCount>,
     pub devices: usize,
+    #[serde(default)]
+    pub traces: usize,
     pub unlabelled_scans: usize,
     pub empty_scans: usize,
     pub repeated_scans: usize,
@@ -109,18 +110,18 @@ impl Inspection {
 
     /// The oddities by which data goes unused, which no one should have to ask for.
     pub fn losses(&self) -> Vec<String> {
-        let mut counts = IndexMap::new();
+        let mut counts = Vec::new();
         for (side, part) in self.parts() {
             let unlabelled =
                 (part.unlabelled_scans, "scans with no label or an incomplete one".into());
             // An unlabelled test scan is among the cautions.
             let unlabelled = (side == "Train").then_some(unlabelled);
-            for (count, what) in part.files.iter().flat_map(FileNotes::losses).chain(unlabelled) {
-                *counts.entry(format!("{}: {what}", side.to_lowercase())).or_insert(0) += count;
+            for (count, what) in FileNotes::all_losses(&part.files).into_iter().chain(unlabelled) {
+                counts.push((count, format!("{}: {what}", side.to_lowercase())));
             }
         }
         let unused = self.unused_files.iter().map(|file| format!("file not used: {file}"));
-        in_words(counts.into_iter().map(|(what, count)| (count, what)))
+        in_words(counts)
             .into_iter()
             .chain(self.parts().filter_map(|(side, part)| {
                 Some(format!("{}: {}", side.to_lowercase(), part.misplaced.as_ref()?))
@@ -170,6 +171,11 @@ impl Part {
             }
         });
         let devices: HashSet<_> = survey.labels.iter().filter_map(|l| l.device.as_ref()).collect();
+        let traces: HashSet<_> = survey
+            .labels
+            .iter()
+            .filter_map(|label| Some((label.origin.file, label.trace.as_ref()?)))
+            .collect();
         let prints = fingerprints(survey);
         Self {
             scans: survey.len(),
@@ -180,6 +186,7 @@ impl Part {
             positions: positions.len(),
             floors: floors.filter(|floor| !floor.name.is_empty()).collect(),
             devices: devices.len(),
+            traces: traces.len(),
             unlabelled_scans: survey.len() - positions.iter().map(Vec::len).sum::<usize>(),
             empty_scans: survey.len() - prints.len(),
             repeated_scans: prints.len() - prints.iter().collect::<HashSet<_>>().len(),
@@ -205,6 +212,7 @@ impl Part {
             (self.positions, class),
             (self.floors.len(), "floor"),
             (self.devices, "device"),
+            (self.traces, "walk"),
         ];
         let found = counts.iter().filter(|(count, _)| *count > 0).map(|&(count, what)| {
             let ending = if count == 1 {

@@ -4,6 +4,8 @@ use std::{cmp::Ordering, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
+use super::floors::floor_order;
+
 /// A user's own word for a floor, room or phone, shared by the scans that carry it.
 pub type Name = Arc<str>;
 
@@ -27,7 +29,17 @@ pub struct Label {
     pub z: Option<f64>,
     pub device: Option<Name>,
     pub user: Option<Name>,
+    /// As the file spells it.
     pub time: Option<Name>,
+    /// Where that has a column of its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub date: Option<Name>,
+    /// What those two come to. With a date, it counts from 1970.
+    #[serde(skip)]
+    pub seconds: Option<f64>,
+    /// The walk that the scan is from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trace: Option<Name>,
     /// The numbered folder that the scan came from, in a survey that was repeated over time.
     pub month: Option<u32>,
     /// Not part of a survey's hash, which is of the contents alone.
@@ -58,14 +70,14 @@ pub struct LabelKinds {
 impl Spot {
     /// Orders by building and then floor.
     pub(crate) fn cmp_storey(&self, other: &Self) -> Ordering {
-        cmp_names(&self.building, &other.building)
-            .then_with(|| cmp_names(&self.floor, &other.floor))
+        cmp_names(&self.building, &other.building, natural_order)
+            .then_with(|| cmp_names(&self.floor, &other.floor, floor_order))
     }
 
     /// Equal for one surveyed position, or for one room where there are no coordinates.
     pub(crate) fn cmp_position(&self, other: &Self) -> Ordering {
         self.cmp_storey(other).then_with(|| match (self.xy, other.xy) {
-            (None, None) => cmp_names(&self.room, &other.room),
+            (None, None) => cmp_names(&self.room, &other.room, natural_order),
             (ours, theirs) => ours.partial_cmp(&theirs).expect("coordinates are finite"),
         })
     }
@@ -120,9 +132,9 @@ pub fn natural_order(a: &str, b: &str) -> Ordering {
     value(a).total_cmp(&value(b)).then_with(|| folded(a).cmp(folded(b)))
 }
 
-fn cmp_names(a: &Option<Name>, b: &Option<Name>) -> Ordering {
+fn cmp_names(a: &Option<Name>, b: &Option<Name>, order: fn(&str, &str) -> Ordering) -> Ordering {
     match (a, b) {
-        (Some(a), Some(b)) => natural_order(a, b),
+        (Some(a), Some(b)) => order(a, b),
         _ => a.is_some().cmp(&b.is_some()),
     }
 }

@@ -5,7 +5,7 @@ use std::{
     fs::File,
     io::{self, BufRead, BufReader, Read, Seek},
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, Mutex, PoisonError},
 };
 
 use anyhow::{Context, Result, ensure};
@@ -25,8 +25,10 @@ pub type Input = BufReader<Box<dyn Read>>;
 pub enum Source {
     File(PathBuf),
     Zipped {
-        archive: PathBuf,
+        archive: Archive,
         entry: String,
+        /// The archive's path with the entry's below it.
+        path: PathBuf,
     },
     Stdin,
     /// A workbook's sheet, as the workbook's path with the sheet's name below it.
@@ -36,6 +38,19 @@ pub enum Source {
         of: Box<Source>,
         file: NamelessFile,
     },
+}
+
+/// An open zip archive, whose list of entries is read once for all of them.
+#[derive(Clone, Debug)]
+pub struct Archive {
+    path: PathBuf,
+    zip: Arc<Mutex<ZipArchive<BufReader<File>>>>,
+}
+
+impl PartialEq for Archive {
+    fn eq(&self, other: &Self) -> bool {
+        self.path == other.path
+    }
 }
 
 /// A temporary file, which goes with the last clone.
@@ -52,25 +67,47 @@ impl Source {
     /// The files in a zip archive.
     pub fn entries(archive: &Path) -> Result<Vec<Self>> {
         let zip = open_zip(archive)?;
-        let names: Vec<_> = zip.file_names().collect::<Result<_, _>>()?;
-        let files = names.into_iter().filter(|name| !name.ends_with('/'));
-        Ok(files
-            .map(|entry| Self::Zipped { archive: archive.into(), entry: entry.into() })
-            .collect())
+        let names: Vec<String> =
+            zip.file_names().map(|name| Ok(name?.into())).collect::<Result<_>>()?;
+        let opened = Archive { path: archive.into(), zip: Arc::new(Mutex::new(zip)) };
+        let source = |entry: String| {
+            let path = archive.join(entry.replace('\\', "/").trim_start_matches('/'));
+            Self::Zipped { archive: opened.clone(), entry, path }
+        };
+        Ok(names.into_iter().filter(|name| !name.ends_with('/')).map(source).collect())
     }
 
-    /// The path within the file system or the archive.
     pub fn path(&self) -> &Path {
         match self {
-            Self::File(path) | Self::Sheet(path) => path,
+            Self::File(path) | Self::Sheet(path) | Self::Zipped { path, .. } => path,
             Self::Copy { of, .. } => of.path(),
-            Self::Zipped { entry, .. } => Path::new(entry),
             Self::Stdin => Path::new("-"),
         }
     }
 
     pub fn file_name(&self) -> String {
         self.path().file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    /// The file's name without its extension or `.gz`.
+    pub fn stem(&self) -> String {
+        let name = self.file_name();
+        Path::new(name.trim_end_matches(".gz"))
+            .file_stem()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned()
+    }
+
+    /// Its size as stored, or None if that cannot be told.
+    pub fn bytes(&self) -> Option<u64> {
+        match self {
+            Self::File(path) => Some(path.metadata().ok()?.len()),
+            Self::Zipped { archive, entry, .. } => {
+                Some(archive.zip.lock().ok()?.by_name(entry).ok()?.size())
+            }
+            _ => None,
+        }
     }
 
     /// Itself, or a copy if it is a pipe.
@@ -106,7 +143,7 @@ impl Source {
                 ensure!(file.metadata()?.len() <= MAX_UNPACKED_BYTES, too_large());
                 (Box::new(file), MAX_UNPACKED_BYTES)
             }
-            Self::Zipped { archive, entry } => {
+            Self::Zipped { archive, entry, .. } => {
                 (Box::new(unzip(archive, entry)?), MAX_UNPACKED_BYTES)
             }
             Self::Sheet(path) => {
@@ -135,7 +172,7 @@ impl fmt::Display for Source {
         match self {
             Self::File(path) | Self::Sheet(path) => write!(f, "{}", path.display()),
             Self::Copy { of, .. } => of.fmt(f),
-            Self::Zipped { archive, entry } => write!(f, "{}:{entry}", archive.display()),
+            Self::Zipped { archive, entry, .. } => write!(f, "{}:{entry}", archive.path.display()),
             Self::Stdin => write!(f, "standard input"),
         }
     }
@@ -159,8 +196,8 @@ fn open_zip(archive: &Path) -> Result<ZipArchive<BufReader<File>>> {
 }
 
 /// An entry borrows its archive, so it is handed on through a nameless file.
-fn unzip(archive: &Path, entry: &str) -> Result<File> {
-    let mut zip = open_zip(archive)?;
+fn unzip(archive: &Archive, entry: &str) -> Result<File> {
+    let mut zip = archive.zip.lock().unwrap_or_else(PoisonError::into_inner);
     let entry = zip.by_name(entry)?;
     ensure!(entry.size() <= MAX_UNPACKED_BYTES, too_large());
     let mut file = tempfile::tempfile()?;

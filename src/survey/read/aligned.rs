@@ -1,13 +1,12 @@
-//! A table of levels whose labels are in other files, row for row.
+//! A file of levels whose labels are in other files, row for row.
 
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{
-    Collector, FileNotes, Guidance,
+    Collector, FileNotes, Guidance, MoreLabels,
     cell::LabelCells,
     columns::Columns,
     table::{Row, Table},
-    wide,
 };
 use crate::survey::{
     Role,
@@ -22,22 +21,22 @@ struct LabelFile<'a> {
     row: Row,
 }
 
+/// `read_levels` reads the file of levels, and calls its argument for each row's label.
 pub fn read(
-    table: Table,
     set: &FileSet,
+    has_header: bool,
     guidance: Guidance,
     collector: &mut Collector,
+    read_levels: impl FnOnce(&mut Collector, MoreLabels) -> Result<FileNotes>,
 ) -> Result<FileNotes> {
     let opened = set.companions.iter().map(|(kind, source)| {
-        LabelFile::open(*kind, source, table.header.is_some(), guidance)
-            .with_context(|| source.to_string())
+        LabelFile::open(*kind, source, has_header, guidance).with_context(|| source.to_string())
     });
     let mut files: Vec<LabelFile> = opened.collect::<Result<_>>()?;
-    for name in files.iter().flat_map(|file| &file.columns.stated) {
-        collector.use_column(name);
+    for file in &files {
+        file.columns.announce(&file.table, collector);
     }
-    let columns = Columns::all_levels(&table)?;
-    let mut notes = wide::read(table, &columns, guidance, collector, |label, names| {
+    let mut notes = read_levels(collector, &mut |label, names| {
         label.set_month(set.month);
         files
             .iter_mut()

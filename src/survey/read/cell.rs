@@ -153,8 +153,15 @@ impl LabelCells {
             Role::Device => label.device = Some(names.name(text)),
             Role::User => label.user = Some(names.name(text)),
             Role::Time => label.time = Some(text.into()),
+            Role::Date => label.date = Some(names.name(text)),
+            Role::Trace => label.trace = Some(names.name(text)),
             Role::Scan => label.id = Some(text.into()),
-            Role::Address | Role::Network | Role::Level | Role::AccessPoint | Role::Ignore => {}
+            Role::Address
+            | Role::Network
+            | Role::Level
+            | Role::LastSeen
+            | Role::AccessPoint
+            | Role::Ignore => {}
         }
         Ok(())
     }

@@ -2,11 +2,17 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
-use super::{FileNotes, Guidance, access_points::AccessPoints, census::Verdict, levels::Levels};
+use super::{
+    FileNotes, Guidance,
+    access_points::AccessPoints,
+    census::Verdict,
+    levels::Levels,
+    timeline::{CACHED, Timeline},
+};
 use crate::survey::{
-    ColumnIdentity, Label, Name, NotHeard, Origin, Scans, Survey, label::name_key,
+    ColumnIdentity, Label, Name, NotHeard, Origin, Scans, Survey, label::name_key, layout::FileSet,
 };
 
 const MAX_READINGS: usize = 200_000_000;
@@ -34,10 +40,14 @@ pub struct Collector<'a> {
     columns_used: BTreeSet<String>,
     /// Of the current file.
     pub levels: Levels,
+    pub timeline: Timeline,
     origin: Origin,
     repeated_readings: usize,
     /// Of the current scan.
     readings: Vec<(u32, f32)>,
+    /// When some of those were last seen, with their indices.
+    seen_s: Vec<(usize, f64)>,
+    scans: usize,
 }
 
 impl<'a> Collector<'a> {
@@ -52,14 +62,18 @@ impl<'a> Collector<'a> {
             names_by_key: HashMap::new(),
             columns_used: BTreeSet::new(),
             levels: Levels::default(),
+            timeline: Timeline::default(),
             origin: Origin::default(),
             repeated_readings: 0,
             readings: Vec::new(),
+            seen_s: Vec::new(),
+            scans: 0,
         }
     }
 
     /// `earlier` is the verdict on this file's values, if it has been read before.
-    pub fn begin_file(&mut self, file: usize, earlier: Option<&Verdict>) {
+    pub fn begin_file(&mut self, file: usize, set: &FileSet, earlier: Option<&Verdict>) {
+        self.timeline = Timeline::of(set);
         self.levels = Levels::new(self.guidance, earlier);
         self.origin = Origin { file, number: 0, line: 0 };
         self.repeated_readings = 0;
@@ -95,8 +109,19 @@ impl<'a> Collector<'a> {
         self.readings.push((access_point, level));
     }
 
+    /// A reading that may be cached. `seen_s` is from [`Timeline::freshness`].
+    pub fn reading_seen(&mut self, access_point: u32, level: f32, seen_s: Option<f64>) {
+        self.seen_s.extend(seen_s.map(|seen_s| (self.readings.len(), seen_s)));
+        self.reading(access_point, level);
+    }
+
     /// `line` is where the scan starts in its file.
-    pub fn end_scan(&mut self, label: Label, line: u64) -> Result<()> {
+    pub fn end_scan(&mut self, mut label: Label, line: u64) -> Result<()> {
+        self.timeline
+            .complete(&mut label, &mut self.readings, &self.seen_s)
+            .with_context(|| format!("line {line}"))?;
+        self.seen_s.clear();
+        self.scans += 1;
         let is_live = matches!(self.destination, Destination::LiveFeed(_));
         if is_live {
             self.levels.settle(self.guidance)?;
@@ -116,8 +141,23 @@ impl<'a> Collector<'a> {
     }
 
     /// Returns the verdict on the file's values, and whether they were read accordingly.
-    pub fn end_file(&mut self, notes: FileNotes) -> Result<(Verdict, bool)> {
-        ensure!(self.origin.number > 0, "the file has no scans");
+    pub fn end_file(&mut self, mut notes: FileNotes) -> Result<(Verdict, bool)> {
+        if self.origin.number == 0 {
+            // A short walk may end before the phone's first scan.
+            let has_others = self.scans > 0 || self.origin.file + 1 < self.survey.files.len();
+            ensure!(self.timeline.is_one_walk && has_others, "the file has no scans");
+            notes.left_out.insert("walks with no WiFi scan".into(), 1);
+        }
+        let first_site = self.survey.files.iter().find(|file| file.site.is_some());
+        if let Some(other) =
+            first_site.filter(|other| notes.site.is_some() && other.site != notes.site)
+        {
+            bail!(
+                "it is from another site than {}, with other coordinates; give one site at a time",
+                other.file
+            );
+        }
+        self.timeline.add_to(&mut notes);
         let (verdict, was_right) = self.levels.settle(self.guidance)?;
         let slot = &mut self.survey.files[self.origin.file];
         *slot = FileNotes {
@@ -134,11 +174,23 @@ impl<'a> Collector<'a> {
     /// Also returns the `--column` names and access point patterns that had an effect.
     pub fn finish(mut self) -> Result<(Survey, BTreeSet<String>)> {
         self.hand_over()?;
-        if matches!(self.destination, Destination::Memory) && !self.access_points.are_all_wanted() {
+        let is_whole = matches!(self.destination, Destination::Memory);
+        if is_whole && !self.access_points.are_all_wanted() {
             let before = self.survey.access_points.len();
             self.survey.retain_access_points(|index| self.access_points.is_wanted(index));
             let dropped = before - self.survey.access_points.len();
             self.survey.files[0].left_out.insert("access points dropped as asked".into(), dropped);
+        }
+        if is_whole && self.survey.files.iter().any(|file| file.left_out.contains_key(CACHED)) {
+            let times_heard = self.survey.times_heard();
+            self.survey.retain_access_points(|index| times_heard[index as usize] > 0);
+        }
+        if let Some(file) = self.survey.files.iter().find(|file| file.has_waypoint_table) {
+            ensure!(
+                !is_whole || self.survey.label_kinds().any(),
+                "{}: no scan's time lies between two waypoints' times; give both tables one clock, time zone and unit",
+                file.file
+            );
         }
         self.columns_used.append(&mut self.access_points.patterns_used);
         Ok((self.survey, self.columns_used))

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::survey::{ColumnIdentity, Role, address_key};
 
-const LONG_TABLE_ROLES: [Role; 3] = [Role::Address, Role::Network, Role::Level];
+const LONG_TABLE_ROLES: [Role; 4] = [Role::Address, Role::Network, Role::Level, Role::LastSeen];
 
 #[derive(Default)]
 pub struct Columns {
@@ -86,6 +86,17 @@ impl Columns {
         self.roles.contains_key(&Role::Address)
             && self.roles.contains_key(&Role::Level)
             && self.access_points.is_empty()
+    }
+
+    /// Tells the collector which of the user's names are here, and how to read the times.
+    pub fn announce(&self, table: &Table, collector: &mut Collector) {
+        self.stated.iter().for_each(|name| collector.use_column(name));
+        if let Some(&column) = self.roles.get(&Role::Time) {
+            collector.timeline.set_time_column(&table.column_name(column), table.decimal);
+        }
+        if let Some(&column) = self.roles.get(&Role::LastSeen) {
+            collector.timeline.freshness.set_column(&table.column_name(column), table.decimal);
+        }
     }
 
     pub fn fill_label(
@@ -172,6 +183,12 @@ impl Columns {
                 && content(table, column, guidance) == Content::Levels;
             self.roles.entry(if is_signal { Role::Level } else { role }).or_insert(column);
         }
+        // With nothing finer, the date is the time.
+        if !self.roles.contains_key(&Role::Time)
+            && let Some(column) = self.roles.remove(&Role::Date)
+        {
+            self.roles.insert(Role::Time, column);
+        }
         Ok(open)
     }
 
@@ -212,7 +229,8 @@ impl Columns {
 
     /// Where a name shows only the address or only the level column, finds the other by content.
     fn complete_long_table(&mut self, table: &Table, open: &[usize], guidance: Guidance) {
-        if !self.roles.keys().any(|role| LONG_TABLE_ROLES.contains(role)) {
+        if !self.roles.keys().any(|role| LONG_TABLE_ROLES.contains(role) && *role != Role::LastSeen)
+        {
             return;
         }
         let holding = |wanted: Content| -> Vec<usize> {
@@ -367,7 +385,7 @@ impl Columns {
                     self.stated.push(name.clone());
                 }
                 // Another file may have it, and it is an error if none does.
-                None if role == Role::Ignore => {}
+                None if role == Role::Ignore || guidance.spans_two_tables => {}
                 None => bail!("there is no column {} to take the role {role}", quoted(name)),
             }
         }

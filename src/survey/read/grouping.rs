@@ -7,31 +7,52 @@ use std::collections::HashSet;
 
 use anyhow::{Result, ensure};
 
-use super::time::Clock;
-use crate::survey::Label;
+use super::timeline::Timeline;
+use crate::survey::{Label, Name};
 
 pub const GIVE_IDS: &str =
     "give each scan its own id, in a column called scan or named by --column NAME=scan";
 /// The gaps between scans must be this many times those within one.
 const CLEAR_GAP_RATIO: f64 = 2.0;
 /// A sweep of all channels takes no longer than this.
-const LONGEST_SCAN_S: f64 = 8.0;
+pub const LONGEST_SCAN_S: f64 = 8.0;
 
 /// The rows that share one id, or one time, device and place.
 pub struct Group {
     pub label: Label,
     /// Of its first row.
     pub line: u64,
-    /// Each row's access point, and its level if it was heard.
-    pub rows: Vec<(u32, Option<f32>)>,
+    pub rows: Vec<Entry>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Entry {
+    pub access_point: u32,
+    /// None if it was not heard.
+    pub level: Option<f32>,
+    pub seen_s: Option<f64>,
+}
+
+impl Group {
+    fn access_points(&self) -> HashSet<u32> {
+        self.rows.iter().map(|row| row.access_point).collect()
+    }
+
+    /// Groups with different ones are never one scan.
+    fn logger(&self) -> [&Option<Name>; 2] {
+        [&self.label.device, &self.label.trace]
+    }
 }
 
 /// Refuses a time under which several scans fall.
 pub fn check_times_tell_scans_apart(groups: &[Group]) -> Result<()> {
     for group in groups {
         // A row that is there twice over is one reading.
-        let readings: HashSet<(u32, u32)> =
-            group.rows.iter().filter_map(|&(name, level)| Some((name, level?.to_bits()))).collect();
+        let readings: HashSet<(u32, u32)> = group
+            .rows
+            .iter()
+            .filter_map(|row| Some((row.access_point, row.level?.to_bits())))
+            .collect();
         let heard: HashSet<u32> = readings.iter().map(|&(access_point, _)| access_point).collect();
         let repeats = readings.len() - heard.len();
         ensure!(
@@ -48,12 +69,12 @@ pub fn check_times_tell_scans_apart(groups: &[Group]) -> Result<()> {
 
 /// Joins groups that are moments apart, as when a logger stamps each reading as it writes it.
 /// The scans come back in the order of their first rows.
-pub fn join_close_times(groups: Vec<Group>, clock: Clock) -> Result<Vec<Group>> {
+pub fn join_close_times(groups: Vec<Group>, timeline: &Timeline) -> Result<Vec<Group>> {
     let times: Option<Vec<f64>> =
-        groups.iter().map(|group| clock.seconds(group.label.time.as_ref()?)).collect();
+        groups.iter().map(|group| timeline.seconds_of(&group.label)).collect();
     let Some(times) = times else { return Ok(groups) };
     let mut timed: Vec<(f64, Group)> = times.into_iter().zip(groups).collect();
-    timed.sort_by(|a, b| a.1.label.device.cmp(&b.1.label.device).then(a.0.total_cmp(&b.0)));
+    timed.sort_by(|a, b| a.1.logger().cmp(&b.1.logger()).then(a.0.total_cmp(&b.0)));
     let longest_gap = longest_gap_within_a_scan(&timed);
 
     // Each with the time of its first row.
@@ -65,7 +86,7 @@ pub fn join_close_times(groups: Vec<Group>, clock: Clock) -> Result<Vec<Group>> 
         match scans.last_mut() {
             Some((_, scan))
                 if is_close
-                    && scan.label.device == group.label.device
+                    && scan.logger() == group.logger()
                     && scan.label.spot == group.label.spot =>
             {
                 scan.line = scan.line.min(group.line);
@@ -89,15 +110,13 @@ fn check_scans_are_whole(timed: &[(f64, Group)]) -> Result<()> {
         timed.windows(2).map(|pair| [&pair[0], &pair[1]])
     {
         let is_same_place =
-            earlier.label.device == later.label.device && earlier.label.spot == later.label.spot;
+            earlier.logger() == later.logger() && earlier.label.spot == later.label.spot;
         if is_same_place
             && later_time - earlier_time <= LONGEST_SCAN_S
             && earlier.rows.len() + later.rows.len() >= MIN_READINGS_TO_JUDGE
         {
-            let heard: HashSet<u32> =
-                earlier.rows.iter().map(|&(access_point, _)| access_point).collect();
             judged += 1;
-            if later.rows.iter().all(|(access_point, _)| !heard.contains(access_point)) {
+            if earlier.access_points().is_disjoint(&later.access_points()) {
                 lines_of_pieces.push(later.line);
             }
         }
@@ -114,7 +133,7 @@ fn check_scans_are_whole(timed: &[(f64, Group)]) -> Result<()> {
 /// The longest gap that can be bridged with no access point repeating, if the next is clearly
 /// longer. `timed` is in order of device and time.
 fn longest_gap_within_a_scan(timed: &[(f64, Group)]) -> Option<f64> {
-    let same_device = |a: &(f64, Group), b: &(f64, Group)| a.1.label.device == b.1.label.device;
+    let same_device = |a: &(f64, Group), b: &(f64, Group)| a.1.logger() == b.1.logger();
     let mut gaps: Vec<f64> = timed
         .windows(2)
         .filter(|pair| same_device(&pair[0], &pair[1]))
@@ -126,9 +145,7 @@ fn longest_gap_within_a_scan(timed: &[(f64, Group)]) -> Option<f64> {
     let could_be_one_scan = |run: &[(f64, Group)]| {
         let mut seen = HashSet::new();
         run.iter().all(|(_, group)| {
-            let own: HashSet<u32> =
-                group.rows.iter().map(|&(access_point, _)| access_point).collect();
-            own.into_iter().all(|access_point| seen.insert(access_point))
+            group.access_points().into_iter().all(|access_point| seen.insert(access_point))
         })
     };
     let can_bridge = |&gap: &f64| {

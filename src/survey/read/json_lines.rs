@@ -119,6 +119,9 @@ impl Reader<'_, '_> {
             let set = scalar(value)
                 .and_then(|text| label.set(role, text.trim(), Decimal::Point, self.collector));
             set.with_context(|| format!("field {}", quoted(&path)))?;
+            if role == Role::Time && !self.roles.contains_key(&role) {
+                self.collector.timeline.set_time_column(&path, Decimal::Point);
+            }
             self.roles.entry(role).or_insert(path);
         }
         label.finish()
@@ -168,9 +171,11 @@ impl Reader<'_, '_> {
             }
             Some((Role::AccessPoint, _)) => {
                 record.has_readings = true;
-                self.read_reading(name, value)?;
+                self.read_reading(name, value, None)?;
             }
-            Some((Role::Address | Role::Network | Role::Level, _)) | None => self.ignore(path),
+            Some((Role::Address | Role::Network | Role::Level | Role::LastSeen, _)) | None => {
+                self.ignore(path)
+            }
             Some((role, rank)) => {
                 let rank = if rank == 0 { 0 } else { rank + RANKS_PER_DEPTH * scope.depth };
                 let Some(best) = record.labels.get_mut(&role) else {
@@ -204,7 +209,7 @@ impl Reader<'_, '_> {
 
     /// The role that the user gave this name or dotted path, now or in training.
     fn stated_role(&mut self, name: &str) -> Option<Role> {
-        let Guidance { conventions, hints } = self.guidance;
+        let Guidance { conventions, hints, .. } = self.guidance;
         let mut stated = conventions.columns.iter().chain(&hints.columns);
         let (column, &role) = stated.find(|(column, _)| column.eq_ignore_ascii_case(name))?;
         self.collector.use_column(column);
@@ -239,23 +244,25 @@ impl Reader<'_, '_> {
     /// `{address: level}`, or `[{"bssid": address, "rssi": level}]`.
     fn read_readings(&mut self, readings: &Value) -> Result<()> {
         for (address, level) in readings.as_object().into_iter().flatten() {
-            self.read_reading(address, level)?;
+            self.read_reading(address, level, None)?;
         }
         for item in readings.as_array().into_iter().flatten() {
-            let mut best = BTreeMap::<Role, (usize, &Value)>::new();
+            let mut best = BTreeMap::<Role, (usize, &str, &Value)>::new();
             for (name, value) in item.as_object().into_iter().flatten() {
                 let (role, rank) = match self.role_of(name) {
                     Some((Role::Floor, rank)) if rank > 0 && roles::is_level(name) => {
                         (Role::Level, usize::MAX)
                     }
+                    // As Android calls it.
+                    Some((Role::Time, rank)) => (Role::LastSeen, rank + RANKS_PER_DEPTH),
                     Some(found) => found,
                     None => continue,
                 };
-                if best.get(&role).is_none_or(|&(best_rank, _)| rank < best_rank) {
-                    best.insert(role, (rank, value));
+                if best.get(&role).is_none_or(|&(best_rank, ..)| rank < best_rank) {
+                    best.insert(role, (rank, name, value));
                 }
             }
-            let field = |role: Role| best.get(&role).map(|&(_, value)| value);
+            let field = |role: Role| best.get(&role).map(|&(.., value)| value);
             let network = field(Role::Network);
             let (Some(address), Some(level)) =
                 (field(Role::Address).or(network), field(Role::Level))
@@ -267,8 +274,11 @@ impl Reader<'_, '_> {
             };
             let numbers =
                 ["major", "minor"].into_iter().filter_map(|name| scalar(item.get(name)?).ok());
+            let seen_s = best
+                .get(&Role::LastSeen)
+                .and_then(|&(_, name, seen)| self.seen_seconds(name, seen));
             let access_point =
-                self.read_reading(&cell::beacon_name(&scalar(address)?, numbers), level)?;
+                self.read_reading(&cell::beacon_name(&scalar(address)?, numbers), level, seen_s)?;
             if let Some(network) = network {
                 self.collector.set_network(access_point, &scalar(network)?);
             }
@@ -276,8 +286,17 @@ impl Reader<'_, '_> {
         Ok(())
     }
 
+    fn seen_seconds(&mut self, name: &str, seen: &Value) -> Option<f64> {
+        let freshness = &mut self.collector.timeline.freshness;
+        self.roles.entry(Role::LastSeen).or_insert_with(|| {
+            freshness.set_column(name, Decimal::Point);
+            name.into()
+        });
+        freshness.seconds(&scalar(seen).ok()?)
+    }
+
     /// Returns the access point's number.
-    fn read_reading(&mut self, address: &str, level: &Value) -> Result<u32> {
+    fn read_reading(&mut self, address: &str, level: &Value, seen_s: Option<f64>) -> Result<u32> {
         let access_point = self.collector.access_point(address)?;
         let value = match level.as_f64() {
             // Adding zero turns -0 into 0.
@@ -287,7 +306,7 @@ impl Reader<'_, '_> {
                 .with_context(|| format!("access point {}", quoted(address)))?,
         };
         if let Some(level) = self.collector.levels.judge(value, self.line) {
-            self.collector.reading(access_point, level);
+            self.collector.reading_seen(access_point, level, seen_s);
         }
         Ok(access_point)
     }

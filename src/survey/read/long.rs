@@ -8,9 +8,8 @@ use super::{
     cell::{self, LabelCells},
     collector::check_size,
     columns::Columns,
-    grouping::{self, GIVE_IDS, Group},
+    grouping::{self, Entry, GIVE_IDS, Group},
     table::{Row, Table},
-    time::Clock,
 };
 use crate::survey::{ColumnIdentity, Role, Spot};
 
@@ -36,41 +35,40 @@ pub fn read(mut table: Table, columns: &Columns, collector: &mut Collector) -> R
             continue;
         }
         let group = group_of(&table, &row, columns, &identity, &mut groups, collector)?;
-        if let Some((access_point, level)) =
-            reading(&table, &row, columns, &beacon_numbers, collector)?
-        {
+        if let Some(entry) = reading(&table, &row, columns, &beacon_numbers, collector)? {
             ensure!(
-                !identity.is_empty() || group.rows.iter().all(|&(other, _)| other != access_point),
+                !identity.is_empty()
+                    || group.rows.iter().all(|other| other.access_point != entry.access_point),
                 "{}: it comes again, and nothing says which readings make one scan; {GIVE_IDS}",
                 table.place_of(&row, columns.roles[&Role::Address])
             );
-            group.rows.push((access_point, level));
+            group.rows.push(entry);
         }
         rows += 1;
         check_size(groups.len(), rows)?;
     }
 
     let mut scans: Vec<Group> = groups.into_values().collect();
-    if let (None, Some(&time)) = (columns.roles.get(&Role::Scan), columns.roles.get(&Role::Time)) {
+    if !columns.roles.contains_key(&Role::Scan) && columns.roles.contains_key(&Role::Time) {
         grouping::check_times_tell_scans_apart(&scans)?;
-        scans =
-            grouping::join_close_times(scans, Clock::new(&table.column_name(time), table.decimal))?;
+        scans = grouping::join_close_times(scans, &collector.timeline)?;
     }
     ensure!(
         rows < 10 || 5 * scans.len() < 4 * rows,
         "grouped by their id or time, {rows} readings make {} scans, which is nearly one each; {GIVE_IDS}",
         scans.len()
     );
-    let names_one = |scan: &Group| scan.rows.iter().all(|row| row.0 == scan.rows[0].0);
+    let names_one =
+        |scan: &Group| scan.rows.iter().all(|row| row.access_point == scan.rows[0].access_point);
     ensure!(
         rows < 10 || scans.len() < 2 || !scans.iter().all(names_one),
         "{} never changes within a scan, so it is not the access point; say which column is, with --column NAME=address",
         cell::quoted(&table.column_name(columns.roles[&Role::Address]))
     );
     for scan in scans {
-        for (access_point, level) in scan.rows {
+        for Entry { access_point, level, seen_s } in scan.rows {
             if let Some(level) = level {
-                collector.reading(access_point, level);
+                collector.reading_seen(access_point, level, seen_s);
             }
         }
         collector.end_scan(scan.label, scan.line)?;
@@ -125,14 +123,14 @@ fn group_of<'a>(
     Ok(group)
 }
 
-/// The row's access point, and its level if heard. None for a row that stands for an empty scan.
+/// None for a row that stands for an empty scan.
 fn reading(
     table: &Table,
     row: &Row,
     columns: &Columns,
     beacon_numbers: &[usize],
     collector: &mut Collector,
-) -> Result<Option<(u32, Option<f32>)>> {
+) -> Result<Option<Entry>> {
     let address = columns.roles[&Role::Address];
     let level_column = columns.roles[&Role::Level];
     let level = collector
@@ -153,15 +151,17 @@ fn reading(
     if let Some(&network) = columns.roles.get(&Role::Network) {
         collector.set_network(access_point, row.peek(network));
     }
-    Ok(Some((access_point, level)))
+    let seen = columns.roles.get(&Role::LastSeen).map(|&column| row.peek(column));
+    let seen_s = seen.and_then(|text| collector.timeline.freshness.seconds(text));
+    Ok(Some(Entry { access_point, level, seen_s }))
 }
 
-/// The scan's id and device; or else its time, device and place. With neither, the file is one scan.
+/// The scan's id, device and walk; or else its time, those and its place. With neither, the file is one scan.
 fn identifying_columns(columns: &Columns) -> Vec<usize> {
-    use Role::{Building, Device, Floor, Room, Scan, Time, X, Y, Z};
+    use Role::{Building, Date, Device, Floor, Room, Scan, Time, Trace, X, Y, Z};
     let roles: &[Role] = match [Scan, Time].map(|role| columns.roles.contains_key(&role)) {
-        [true, _] => &[Scan, Device],
-        [_, true] => &[Time, Device, X, Y, Z, Floor, Building, Room],
+        [true, _] => &[Scan, Device, Trace],
+        [_, true] => &[Time, Date, Device, Trace, X, Y, Z, Floor, Building, Room],
         _ => &[],
     };
     roles.iter().filter_map(|role| columns.roles.get(role).copied()).collect()

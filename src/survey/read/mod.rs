@@ -10,48 +10,61 @@ mod collector;
 mod columns;
 mod content;
 mod dialect;
+mod freshness;
 mod grouping;
 mod header;
 mod idx;
 mod json_lines;
 mod levels;
+mod listed;
 mod long;
 mod notes;
 mod records;
 mod roles;
+mod route;
+mod sensor_log;
+mod sniff;
 mod table;
 mod time;
+mod timeline;
+mod waypoints;
 mod wide;
 
-use std::{
-    collections::BTreeSet,
-    io::{BufRead, Cursor, Read},
-};
+use std::{collections::BTreeSet, io::BufRead};
 
 use anyhow::{Context, Result, ensure};
 
 pub use census::is_in_range;
 pub use collector::Consumer;
 pub use notes::FileNotes;
+pub use sniff::is_sensor_log;
+pub use time::{date_seconds, has_date};
+pub use waypoints::is_waypoint_table;
 
 use super::{
     Conventions, Hints, Survey,
     address::{address_key, names_an_access_point},
-    layout::{self, FileSet},
-    source, workbook,
+    layout::{self, FileSet, WaypointFile},
+    source::{self, Input},
+    workbook,
 };
 use census::Verdict;
 use collector::{Collector, Destination};
 use columns::Columns;
+use sniff::Kind;
 use table::Table;
+use waypoints::Waypoints;
 
-const MAX_LEADING_BLANK_BYTES: usize = 1 << 20;
+/// Adds to each scan's label in turn, from outside its own file.
+type MoreLabels<'a> = &'a mut dyn FnMut(&mut cell::LabelCells, &mut Collector) -> Result<()>;
 
 /// What the user and the training data have told a reader.
 #[derive(Clone, Copy)]
 pub struct Guidance<'a> {
     pub conventions: &'a Conventions,
     pub hints: &'a Hints,
+    /// The scans have waypoints beside them, so a `--column` name may be in either table.
+    spans_two_tables: bool,
 }
 
 /// What reading some files gave.
@@ -65,7 +78,11 @@ pub struct Reading {
     follows_verdicts: bool,
 }
 
-impl Guidance<'_> {
+impl<'a> Guidance<'a> {
+    pub fn new(conventions: &'a Conventions, hints: &'a Hints) -> Self {
+        Self { conventions, hints, spans_two_tables: false }
+    }
+
     /// Whether a column's name alone shows it to be an access point.
     fn knows(self, name: &str) -> bool {
         names_an_access_point(name) || self.hints.access_point_keys.contains(&address_key(name))
@@ -88,7 +105,9 @@ pub fn whole(sets: &[FileSet], guidance: Guidance) -> Result<Reading> {
 
 /// Hands the scans over a batch at a time, once a first pass has shown what their values mean.
 pub fn in_batches(sets: &[FileSet], guidance: Guidance, consume: Consumer) -> Result<Reading> {
-    let sets = layout::rereadable(sets)?;
+    let mut sets = layout::rereadable(sets)?;
+    // These scans are to be located, so a table of where they were is not needed.
+    sets.iter_mut().for_each(|set| set.waypoints = None);
     let first = read_all(&sets, guidance, &[], Destination::Batches(&mut |_, _| Ok(())))?;
     read_all(
         &sets,
@@ -118,7 +137,7 @@ fn read_all<'a>(
     let mut verdicts = Vec::new();
     let mut follows_verdicts = true;
     for (index, set) in sets.iter().enumerate() {
-        collector.begin_file(index, earlier.get(index));
+        collector.begin_file(index, set, earlier.get(index));
         let (verdict, was_right) = read_set(set, guidance, &mut collector)
             .and_then(|notes| collector.end_file(notes))
             .with_context(|| set.scans.to_string())?;
@@ -134,40 +153,61 @@ fn read_set(set: &FileSet, guidance: Guidance, collector: &mut Collector) -> Res
     if bytes.fill_buf()?.starts_with(idx::IMAGES_MAGIC) {
         return idx::read(bytes, set, collector);
     }
+    let guidance = Guidance { spans_two_tables: set.waypoints.is_some(), ..guidance };
+    if let Some(file) = &set.waypoints {
+        let waypoints =
+            read_waypoints(file, guidance, collector).with_context(|| file.source.to_string());
+        collector.timeline.waypoints = Some(waypoints);
+    }
+    let (kind, text) = sniff::kind_of(text_of(bytes)?)?;
+    let has_label_files = !set.companions.is_empty();
+    match kind {
+        Kind::JsonLines => json_lines::read(text, guidance, collector),
+        Kind::SensorLog(format) => sensor_log::read(text, format, set.scans.path(), collector),
+        Kind::Listed if has_label_files => {
+            aligned::read(set, false, guidance, collector, |collector, labels| {
+                listed::read(text, collector, labels)
+            })
+        }
+        Kind::Listed => listed::read(text, collector, &mut |_, _| Ok(())),
+        Kind::Table if has_label_files => {
+            let table = Table::open(text)?;
+            let columns = Columns::all_levels(&table)?;
+            aligned::read(set, table.header.is_some(), guidance, collector, |collector, labels| {
+                wide::read(table, &columns, guidance, collector, labels)
+            })
+        }
+        Kind::Table => {
+            let table = Table::open(text)?;
+            let columns = Columns::find(&table, guidance)?;
+            columns.announce(&table, collector);
+            if columns.is_long() {
+                long::read(table, &columns, collector)
+            } else {
+                wide::read(table, &columns, guidance, collector, &mut |_, _| Ok(()))
+            }
+        }
+    }
+}
+
+fn read_waypoints(
+    file: &WaypointFile,
+    guidance: Guidance,
+    collector: &mut Collector,
+) -> Result<Waypoints> {
+    let waypoints = Waypoints::read(&file.source, guidance, collector)?;
+    ensure!(
+        !file.is_shared || waypoints.tells_walks_apart,
+        "it lies beside several files of scans, and its times do not say which it is for; keep each \
+         walk in a folder of its own, or name the walks in a column called trace"
+    );
+    Ok(waypoints)
+}
+
+/// A file's text, or that of a workbook's one sheet.
+fn text_of(mut bytes: Input) -> Result<Input> {
     if workbook::starts_one(bytes.fill_buf()?) {
         bytes = workbook::only_sheet_as_csv(bytes)?;
     }
-
-    // Reading no further than the first line lets a live feed be answered at once.
-    let mut text = source::text(bytes);
-    let mut start = Vec::new();
-    let first_byte = loop {
-        let seen = start.len();
-        ensure!(text.read_until(b'\n', &mut start)? > 0, "the file has no scans");
-        ensure!(seen < MAX_LEADING_BLANK_BYTES, "the file starts with a megabyte of blank lines");
-        if let Some(&byte) = start[seen..].trim_ascii().first() {
-            break byte;
-        }
-    };
-    ensure!(!start.contains(&0), "this is not text; save it as CSV in UTF-8");
-    let is_array = matches!(start.trim_ascii(), [b'['] | [b'[', b'{', ..]);
-    ensure!(!is_array, "this is a JSON array; write one object a line, as `jq -c '.[]'` does");
-    // A comment above the records is an error, but the JSON reader's to report.
-    let is_json = first_byte == b'{' || text.fill_buf()?.starts_with(b"{\"");
-    let text = source::buffered(Cursor::new(start).chain(text));
-    if is_json {
-        return json_lines::read(text, guidance, collector);
-    }
-
-    let table = Table::open(text)?;
-    if !set.companions.is_empty() {
-        return aligned::read(table, set, guidance, collector);
-    }
-    let columns = Columns::find(&table, guidance)?;
-    columns.stated.iter().for_each(|name| collector.use_column(name));
-    if columns.is_long() {
-        long::read(table, &columns, collector)
-    } else {
-        wide::read(table, &columns, guidance, collector, |_, _| Ok(()))
-    }
+    Ok(source::text(bytes))
 }

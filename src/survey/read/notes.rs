@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, fmt};
 
+use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::roles;
@@ -26,6 +27,11 @@ pub struct FileNotes {
     pub repeated_readings: usize,
     /// Whatever else was in the file but is not in the survey: descriptions and counts.
     pub left_out: BTreeMap<String, usize>,
+    /// The venue that a walk's log says it is from.
+    #[serde(skip)]
+    pub site: Option<String>,
+    #[serde(skip)]
+    pub has_waypoint_table: bool,
 }
 
 impl FileNotes {
@@ -33,8 +39,16 @@ impl FileNotes {
         Self { layout: layout.into(), ..Self::default() }
     }
 
-    /// What was in the file but is not in the survey, as counts and their descriptions.
-    pub fn losses(&self) -> Vec<(usize, String)> {
+    /// What was in the files but is not in the survey, as counts and their descriptions.
+    pub fn all_losses(files: &[Self]) -> Vec<(usize, String)> {
+        let mut counts = IndexMap::new();
+        for (count, what) in files.iter().flat_map(Self::losses) {
+            *counts.entry(what).or_insert(0) += count;
+        }
+        counts.into_iter().map(|(what, count)| (count, what)).collect()
+    }
+
+    fn losses(&self) -> Vec<(usize, String)> {
         let values: Vec<String> = self.impossible_values.iter().map(f32::to_string).collect();
         let impossible = format!("impossible levels ({}), taken as not heard", values.join(", "));
         let mut losses = vec![

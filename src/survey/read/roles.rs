@@ -6,7 +6,7 @@ const LONGITUDE: &str = "longitude lon lng long";
 const LATITUDE: &str = "latitude lat";
 
 /// Lower case, letters and digits only. Where two columns could play a role, the earlier name wins.
-const NAMES: [(Role, &str); 15] = [
+const NAMES: [(Role, &str); 18] = [
     (Role::X, "x posx xpos positionx coordx xcoord xcoordinate locx refx ecoord easting east"),
     (Role::X, LONGITUDE),
     (Role::Y, "y posy ypos positiony coordy ycoord ycoordinate locy refy ncoord northing north"),
@@ -20,7 +20,16 @@ const NAMES: [(Role, &str); 15] = [
     ),
     (Role::Device, "device deviceid devicename phone phoneid phonetype phonemodel model"),
     (Role::User, "user userid username surveyor"),
-    (Role::Time, "timestamp datetime time date firstseen"),
+    (Role::Time, "timestamp datetime time scantime unixtime ts t firstseen"),
+    (Role::Date, "date"),
+    (
+        Role::Trace,
+        "trace traceid walk walkid path pathid trajectory trajectoryid track trackid route routeid session sessionid",
+    ),
+    (
+        Role::LastSeen,
+        "lastseen lastseentime lastseentimestamp lastseents lastseenat seen seenat lastseenago age",
+    ),
     (
         Role::Scan,
         "scan scanid scanno scannumber fingerprint fingerprintid sample sampleid measurement measurementid id",
@@ -106,6 +115,11 @@ pub fn is_geographic(name: &str) -> bool {
 /// "level" is the floor in a wide table, and the signal in a long one.
 pub fn is_level(name: &str) -> bool {
     words_and_unit(name).0.concat() == "level"
+}
+
+/// Such as `age_ms`, which says how long ago a reading was seen.
+pub fn names_an_age(name: &str) -> bool {
+    words_and_unit(name).0.iter().any(|word| is_in("age ago", word))
 }
 
 /// The unit in a name such as `x (cm)`, `x_px` or `position_mm.x`.

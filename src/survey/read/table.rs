@@ -14,7 +14,7 @@ use super::{
 };
 use crate::survey::{
     MAX_ACCESS_POINTS,
-    source::{self, Input},
+    source::{self, Input, Source},
 };
 
 const SNIFFED_LINES: usize = 30;
@@ -68,6 +68,10 @@ impl Row {
 }
 
 impl Table {
+    pub fn of_source(source: &Source) -> Result<Self> {
+        Self::open(super::text_of(source.open()?)?)
+    }
+
     pub fn open(mut text: Input) -> Result<Self> {
         let mut start = Vec::new();
         let mut rows = Vec::new();

@@ -3,20 +3,19 @@
 use anyhow::{Context, Result};
 
 use super::{
-    Collector, FileNotes, Guidance,
+    Collector, FileNotes, Guidance, MoreLabels,
     cell::LabelCells,
     columns::Columns,
     table::{Row, Table},
 };
 use crate::survey::ColumnIdentity;
 
-/// `more_labels` adds to each scan's label from outside the table.
 pub fn read(
     mut table: Table,
     columns: &Columns,
     guidance: Guidance,
     collector: &mut Collector,
-    mut more_labels: impl FnMut(&mut LabelCells, &mut Collector) -> Result<()>,
+    more_labels: MoreLabels,
 ) -> Result<FileNotes> {
     let count = columns.access_points.len();
     let (layout, identity) = match table.header {

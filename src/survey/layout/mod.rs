@@ -1,46 +1,21 @@
 //! Which files in a folder or archive belong together, and to which side of the split.
 
+mod file_set;
+mod walks;
+
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use walkdir::WalkDir;
 
+pub use file_set::{Companion, FileSet, WaypointFile, rereadable, short_names};
+
 use super::{source::Source, workbook};
+use file_set::{Side, holds_all};
 
 const EXTENSIONS: [&str; 8] = ["csv", "tsv", "txt", "dat", "jsonl", "ndjson", "json", "data"];
 const NOT_DATA: [&str; 5] = ["readme", "license", "licence", "citation", "changelog"];
 const MAX_DEPTH: usize = 4;
-
-/// One file of scans, with any files that hold the rest of its rows.
-#[derive(Clone, Debug)]
-pub struct FileSet {
-    pub scans: Source,
-    pub companions: Vec<(Companion, Source)>,
-    pub month: Option<u32>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Companion {
-    Coordinates,
-    Device,
-    Time,
-    Id,
-    ImageLabels,
-}
-
-/// A word in the name of a scans file, and the word that replaces it in a companion's name.
-const COMPANIONS: [(&str, &str, Companion); 10] = [
-    ("rss", "crd", Companion::Coordinates),
-    ("rss", "coordinates", Companion::Coordinates),
-    ("rssi", "coordinates", Companion::Coordinates),
-    ("rssi", "coords", Companion::Coordinates),
-    ("rss", "device", Companion::Device),
-    ("rss", "date", Companion::Time),
-    ("rss", "tms", Companion::Time),
-    ("rss", "ids", Companion::Id),
-    ("images-idx3", "labels-idx1", Companion::ImageLabels),
-    ("images.idx3", "labels.idx1", Companion::ImageLabels),
-];
 
 #[derive(Debug, Default)]
 pub struct Layout {
@@ -48,79 +23,8 @@ pub struct Layout {
     pub test: Vec<FileSet>,
     /// Data files that belong to neither side.
     pub unused: Vec<String>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Side {
-    Train,
-    Test,
-    Validation,
-}
-
-impl FileSet {
-    pub fn alone(scans: Source) -> Self {
-        Self { scans, companions: Vec::new(), month: None }
-    }
-
-    fn among(scans: &Source, files: &[Source]) -> Self {
-        let name = bare_name(scans);
-        let beside = || files.iter().filter(|file| file.path().parent() == scans.path().parent());
-        let companions = COMPANIONS.iter().filter_map(|&(word, other, kind)| {
-            let (before, after) = name.rsplit_once(word)?;
-            let wanted = format!("{before}{other}{after}");
-            Some((kind, beside().find(|file| bare_name(file) == wanted)?.clone()))
-        });
-        let folder = scans.path().parent().and_then(Path::file_name);
-        let month = folder.and_then(|name| name.to_str()?.parse().ok());
-        let mut companions: Vec<_> = companions.collect();
-        // Without those, a file of devices or dates beside it is a coincidence.
-        if !companions
-            .iter()
-            .any(|(kind, _)| matches!(kind, Companion::Coordinates | Companion::ImageLabels))
-        {
-            companions.clear();
-        }
-        Self { scans: scans.clone(), month: month.filter(|_| !companions.is_empty()), companions }
-    }
-
-    /// Read from the path below `root`, the nearest name first.
-    fn side(&self, root: &Path) -> Option<Side> {
-        const WORDS: [(&str, Side); 8] = [
-            ("train", Side::Train),
-            ("trn", Side::Train),
-            ("test", Side::Test),
-            ("tst", Side::Test),
-            ("t10k", Side::Test),
-            ("valid", Side::Validation),
-            ("val.", Side::Validation),
-            ("eval", Side::Validation),
-        ];
-        let path = self.scans.path();
-        path.strip_prefix(root).unwrap_or(path).iter().rev().find_map(|name| {
-            let name = name.to_string_lossy().to_lowercase().replace("latest", "");
-            WORDS.iter().find(|(word, _)| name.contains(word)).map(|&(_, side)| side)
-        })
-    }
-
-    /// Row-aligned files that differ only in their numbers are instalments of one survey, and so are
-    /// the files in a folder called train or test.
-    fn series(&self) -> Option<String> {
-        let folder = self
-            .scans
-            .path()
-            .parent()?
-            .file_name()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .to_lowercase();
-        if ["train", "training", "test", "testing"].contains(&folder.as_str()) {
-            return Some(folder);
-        }
-        let name = self.scans.file_name().to_lowercase();
-        let (stem, rest) = name.split_at(name.find("trn").or_else(|| name.find("tst"))?);
-        let rest = rest.replace(|c: char| c.is_ascii_digit(), "");
-        (!self.companions.is_empty()).then(|| format!("{stem}{rest}"))
-    }
+    /// Every file that was found, for floor plans to be sought among.
+    pub files: Vec<Source>,
 }
 
 impl Layout {
@@ -139,7 +43,7 @@ impl Layout {
             if sheets.len() > 1 {
                 let sheets: Vec<_> =
                     sheets.iter().map(|name| Source::Sheet(path.join(name))).collect();
-                return Self::sort_out(path, &sheets).context(
+                return Self::sort_out(path, file_sets(&sheets)).context(
                     "several sheets hold scans; call them train and test, or save each as CSV",
                 );
             }
@@ -151,7 +55,14 @@ impl Layout {
                 path
             };
             let beside = files_under(&path.with_file_name(""), 1).unwrap_or_default();
-            let set = FileSet::among(&Source::File(path.into()), &beside);
+            let mut set = FileSet::among(&Source::File(path.into()), &beside);
+            let tables = beside.into_iter().filter(|file| looks_like_data(file, &EXTENSIONS));
+            let mut sets: Vec<FileSet> = tables.map(FileSet::alone).collect();
+            walks::pair_with_waypoints(&mut sets, true);
+            let itself = sets
+                .into_iter()
+                .find(|other| other.scans == set.scans && set.companions.is_empty());
+            set.waypoints = itself.and_then(|itself| itself.waypoints);
             return Ok(Self { train: vec![set], ..Self::default() });
         }
         let mut files = if is_zip { Source::entries(path)? } else { files_under(path, MAX_DEPTH)? };
@@ -160,26 +71,30 @@ impl Layout {
             "{} holds a dataset.toml, which is not read inside an archive; unpack it",
             path.display()
         );
-        let archives: Vec<String> = files
-            .iter()
-            .filter(|file| bare_name(file).ends_with(".zip"))
-            .map(Source::to_string)
-            .collect();
+        let mut archives: Vec<Source> =
+            files.extract_if(.., |file| has_extension(file, &["zip"])).collect();
+        // Beside data, an archive is more likely what that was unpacked from.
+        let is_data = |file: &Source| {
+            looks_like_data(file, &EXTENSIONS) || looks_like_data(file, &workbook::EXTENSIONS)
+        };
+        if !is_zip && !files.iter().any(is_data) {
+            for archive in archives.drain(..) {
+                files.extend(Source::entries(archive.path())?);
+            }
+        }
+        files.sort_by(|a, b| a.path().cmp(b.path()));
+        let all_files = files.clone();
         // Beside text files, a workbook is more likely their source or their notes.
         let has_text = files.iter().any(|file| looks_like_data(file, &EXTENSIONS));
         let extensions: &[&str] = if has_text { &EXTENSIONS } else { &workbook::EXTENSIONS };
         files.retain(|file| looks_like_data(file, extensions));
-        files.sort_by(|a, b| a.path().cmp(b.path()));
-        let mut layout = Self::sort_out(path, &files)?;
-        layout.unused.extend(archives);
-        Ok(layout)
+        let sets = walks::sensor_logs(&files).unwrap_or_else(|| file_sets(&files));
+        let mut layout = Self::sort_out(path, sets)?;
+        layout.unused.extend(archives.iter().map(Source::to_string));
+        Ok(Self { files: all_files, ..layout })
     }
 
-    fn sort_out(root: &Path, files: &[Source]) -> Result<Self> {
-        let mut sets: Vec<_> = files.iter().map(|file| FileSet::among(file, files)).collect();
-        let companions: Vec<_> =
-            sets.iter().flat_map(|set| &set.companions).map(|(_, file)| file.clone()).collect();
-        sets.retain(|set| !companions.contains(&set.scans));
+    fn sort_out(root: &Path, sets: Vec<FileSet>) -> Result<Self> {
         ensure!(
             !sets.is_empty(),
             "{} holds no CSV, text, JSON Lines, workbook or IDX file",
@@ -211,6 +126,9 @@ impl Layout {
             sets.windows(2)
                 .all(|pair| pair[0].series().is_some_and(|s| Some(s) == pair[1].series()))
         };
+        if sets.iter().all(|set| set.side(common).is_none()) && is_one_survey(&sets) {
+            return Ok(Self { train: sets, ..Self::default() });
+        }
         if layout.train.is_empty() || !is_one_survey(&layout.train) || !is_one_survey(&layout.test)
         {
             let names: Vec<_> = sets.iter().take(8).map(|set| set.scans.file_name()).collect();
@@ -230,29 +148,14 @@ impl Layout {
     }
 }
 
-/// The same sets, with pipes copied so that they can be read twice.
-pub fn rereadable(sets: &[FileSet]) -> Result<Vec<FileSet>> {
-    sets.iter().map(|set| Ok(FileSet { scans: set.scans.rereadable()?, ..set.clone() })).collect()
-}
-
-/// Each scans file's path below the folder that holds them all.
-pub fn short_names(sets: &[FileSet]) -> Vec<String> {
-    let folder = sets.first().and_then(|first| {
-        first.scans.path().ancestors().skip(1).find(|folder| holds_all(folder, sets))
-    });
-    let short_name = |set: &FileSet| {
-        let path = set.scans.path();
-        folder
-            .and_then(|folder| path.strip_prefix(folder).ok())
-            .unwrap_or(path)
-            .display()
-            .to_string()
-    };
-    sets.iter().map(short_name).collect()
-}
-
-fn holds_all(folder: &Path, sets: &[FileSet]) -> bool {
-    sets.iter().all(|set| set.scans.path().starts_with(folder))
+/// Each file of scans with its companions.
+fn file_sets(files: &[Source]) -> Vec<FileSet> {
+    let mut sets: Vec<_> = files.iter().map(|file| FileSet::among(file, files)).collect();
+    let companions: Vec<_> =
+        sets.iter().flat_map(|set| &set.companions).map(|(_, file)| file.clone()).collect();
+    sets.retain(|set| !companions.contains(&set.scans));
+    walks::pair_with_waypoints(&mut sets, false);
+    sets
 }
 
 fn files_under(folder: &Path, depth: usize) -> Result<Vec<Source>> {
