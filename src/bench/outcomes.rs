@@ -6,7 +6,10 @@ use indexmap::{IndexMap, IndexSet};
 use super::trial::Trial;
 use crate::{
     metrics::{self, Metrics},
-    run::predictions::{self, Prediction},
+    run::{
+        self,
+        predictions::{self, Prediction},
+    },
     statistics::mean,
 };
 
@@ -71,7 +74,7 @@ fn outcome<'a>(trials: &[&'a Trial]) -> Result<Outcome<'a>> {
         if trials.iter().all(|trial| trial.has_succeeded()) {
             let mut repeat = Repeat::default();
             for trial in &trials {
-                repeat.predictions.extend(predictions::read(&trial.folder)?);
+                repeat.predictions.extend(predictions::read(&trial.folder, run::PREDICTIONS)?);
                 repeat.parts.resize(repeat.predictions.len(), &trial.part);
                 repeat.fit_s += trial.folder.summary()?.timings.fit_s / trials.len() as f64;
             }

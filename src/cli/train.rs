@@ -79,7 +79,7 @@ pub fn train(args: TrainArgs) -> Result<()> {
 
     let table = report::metrics_table(&summary, |name| HEADLINE.contains(&name));
     let table = if table.rows.is_empty() {
-        String::new()
+        cautions(&summary.cautions)
     } else {
         table.plain() + &cautions(&summary.cautions) + "\n"
     };

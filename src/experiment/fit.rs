@@ -4,32 +4,36 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::{Job, Parts};
+use super::{Job, Parts, outputs};
 use crate::{
     features::Features,
     locate::{Calibration, Fitted, Locator, calibrate},
     method::{self, Estimator, Fit, Journal, NeighbourRule},
     metrics::{self, Metrics, Miss},
+    run::{self, RunFolder},
     settings::{Layers, Settings},
     survey::{Frame, Survey},
 };
 
 /// The final model, and the first fit's misses on validation.
 ///
-/// The first fit leaves the validation positions out. It makes every choice, and is calibrated. A
-/// refit then learns from all positions, and takes over those choices and that calibration.
+/// The first fit leaves the validation scans out. It makes every choice, and is calibrated. A
+/// refit then learns from all scans, and takes over those choices and that calibration.
 pub fn fit_and_calibrate(
     job: &Job,
     parts: &Parts,
+    folder: &RunFolder,
     journal: &mut dyn Journal,
 ) -> Result<(Locator, Vec<Miss>)> {
     let validation = parts.validation.as_ref();
     let refits = job.settings.train.refit && validation.is_some();
     let fitted = fit(job, journal, &parts.first_fit, validation, None, !refits)?;
-    let calibration = calibrate(&fitted, &parts.first_fit, validation, job.settings.seed)?;
+    let calibration = calibrate(&fitted, &parts.first_fit, validation, parts.splitter)?;
     let first = Locator::new(fitted, calibration);
     let misses = match validation.filter(|_| first.check_can_locate().is_ok()) {
-        Some(validation) => first.score(validation)?.1.into_iter().flatten().collect(),
+        Some(validation) => {
+            outputs::save_predictions(folder, run::VALIDATION, &first, validation)?.misses
+        }
         None => Vec::new(),
     };
     if !refits {

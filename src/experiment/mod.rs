@@ -19,7 +19,7 @@ use crate::{
     method, metrics, report,
     run::{self, Checkpoint, DataHashes, Identity, RunFolder, Summary, Timings, Versions},
     settings::Settings,
-    survey::{Coordinates, Dataset, Inspection, Units},
+    survey::{Dataset, Inspection},
     train::{PhaseName, Record},
 };
 use journal::RunJournal;
@@ -58,12 +58,11 @@ impl std::error::Error for Stopped {}
 
 pub fn data_hashes(dataset: &Dataset) -> DataHashes {
     let test = dataset.test.as_ref().map(|test| test.sha256());
-    let Units { degrees, length, .. } = dataset.units;
     DataHashes {
         train: dataset.train.sha256(),
         test,
-        degrees,
-        unit_m: length.and_then(Coordinates::metres).filter(|&metres| metres != 1.0),
+        degrees: dataset.units.degrees,
+        unit_m: dataset.units.unit_m().filter(|&metres| metres != 1.0),
     }
 }
 
@@ -94,7 +93,7 @@ pub fn run(job: &Job, on_event: &mut dyn FnMut(Event)) -> Result<(RunFolder, Sum
     let mut journal = RunJournal::open(job, &folder, identity.clone(), on_event)?;
     outputs::describe_run(job, &folder)?;
 
-    let (locator, validation_misses) = fit::fit_and_calibrate(job, &parts, &mut journal)?;
+    let (locator, validation_misses) = fit::fit_and_calibrate(job, &parts, &folder, &mut journal)?;
     let builds = journal.builds().to_vec();
     let timings = journal.finish()?;
 
@@ -106,6 +105,7 @@ pub fn run(job: &Job, on_event: &mut dyn FnMut(Event)) -> Result<(RunFolder, Sum
         data: dataset.title(),
         simulated: dataset.description.simulated,
         split: parts.split.clone(),
+        validation_split: parts.validation_split.clone(),
         test_scans: test.len(),
         cautions: [parts.cautions.clone(), cautions].concat(),
         test: metrics::summarise(&test),

@@ -11,7 +11,7 @@ use crate::{
     features::Examples,
     locate::Locator,
     metrics::{self, Metrics, Miss},
-    run::{self, DataFacts, ModelFile, RunFolder, predictions, samples},
+    run::{self, DataFacts, ModelFile, RunFolder, plans, predictions, samples},
     survey::Survey,
 };
 
@@ -21,6 +21,7 @@ const RECONSTRUCTIONS_KEPT: usize = 8;
 pub fn describe_run(job: &Job, folder: &RunFolder) -> Result<()> {
     folder.write(run::CONFIG, job.settings.to_toml())?;
     folder.write(run::DATASET, toml::to_string(&job.dataset.description)?)?;
+    plans::write(folder, &job.dataset.plans)?;
     folder.write_json(run::SURVEY, job.inspection)
 }
 
@@ -55,11 +56,21 @@ pub fn save(
     let Some(test) = parts.test.as_ref().filter(|_| locator.check_can_locate().is_ok()) else {
         return Ok(Default::default());
     };
+    save_predictions(folder, run::PREDICTIONS, locator, test)
+}
+
+/// Scores the locator on held-out scans, and saves its answers as `file`.
+pub fn save_predictions(
+    folder: &RunFolder,
+    file: &str,
+    locator: &Locator,
+    test: &Survey,
+) -> Result<Tested> {
     let started = Instant::now();
     let (answers, misses) = locator.score(test)?;
     let seconds = started.elapsed().as_secs_f64();
     let format = predictions::Format::of(&locator.features().atlas, &test.labels);
-    predictions::write(folder, format, test, &answers, &misses)?;
+    predictions::write(folder, file, format, test, &answers, &misses)?;
     let cautions = answer_cautions(&locator.features().vocabulary, test, &answers);
     Ok(Tested { misses: misses.into_iter().flatten().collect(), cautions, seconds })
 }

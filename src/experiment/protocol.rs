@@ -1,6 +1,6 @@
 //! Which scans are for fitting, validating and testing.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use rand::{SeedableRng, seq::SliceRandom};
 use rand_pcg::Pcg64;
 
@@ -10,39 +10,56 @@ use crate::{
     method,
     settings::{Data, Protocol, Settings},
     survey::{
-        Dataset, MAX_ACCESS_POINTS, Spot, Survey, address_key, comparison, in_words, name_key,
+        Dataset, Frame, MAX_ACCESS_POINTS, Spot, Survey, address_key, comparison, in_words,
+        name_key,
         screen::screen,
-        split::{self, Split},
+        split::{self, Ruler, Split, Splitter},
     },
 };
 
 pub struct Parts {
     /// All that the final model learns from.
     pub train: Survey,
-    /// `train` less `validation`.
+    /// `train` less `validation`, and less whatever would give that away.
     pub first_fit: Survey,
     pub validation: Option<Survey>,
     pub test: Option<Survey>,
-    /// Where the test scans came from.
+    /// Where the test scans came from, and the validation scans.
     pub split: String,
+    pub validation_split: String,
+    /// That chose the validation scans.
+    pub splitter: Splitter,
     pub notes: Vec<String>,
     /// What a reader of the test figures should know.
     pub cautions: Vec<String>,
+}
+
+/// Training and test scans.
+struct Division {
+    train: Survey,
+    test: Option<Survey>,
+    description: String,
+    caution: Option<String>,
 }
 
 impl Parts {
     /// Fails, before any work, if the data cannot be learnt from with these settings.
     pub fn of(dataset: &Dataset, settings: &Settings) -> Result<Self> {
         let data = &settings.data;
-        let (mut train, mut test, split) = divide(dataset, data)?;
+        let ruler = Ruler::of(&dataset.train, Frame::around(&dataset.train, dataset.units));
+        let splitter =
+            Splitter { ruler, hold_out: data.hold_out, refits: false, seed: data.split_seed };
+        let Division { mut train, mut test, description: split, caution } =
+            divide(dataset, data, splitter)?;
         let mut notes = vec![format!("Split  test: {split}")];
-        let mut cautions = Vec::new();
-        if let Some(test) = &test {
+        let mut cautions = Vec::from_iter(caution);
+        if let Some(test) = &mut test {
             check_shares_access_points(&train, test)?;
             if data.protocol == Protocol::Official && dataset.test.is_some() {
                 comparison::check_test_split(&train, test)?;
             }
-            cautions = list_cautions(dataset, &train, test);
+            cautions.extend(list_cautions(dataset, &train, test));
+            remove_access_points(test, data);
         }
         if data.label_fraction < 1.0 {
             let rows = shuffled(train.labelled_rows(), data, 1);
@@ -50,48 +67,68 @@ impl Parts {
             rows[kept..].iter().for_each(|&row| train.labels[row].spot = Spot::default());
             notes.push(format!("       {kept} of {} training labels are kept", rows.len()));
         }
-        if let Some(test) = &mut test {
-            remove_access_points(test, data);
-        }
-        let screened = in_words(screen(&mut train, settings.input.keep_silent));
-        notes.extend(screened.iter().map(|line| format!("       train: {line}")));
-        ensure!(
-            train.access_points.len() <= MAX_ACCESS_POINTS,
-            "{} access points are more than the limit of {MAX_ACCESS_POINTS}; choose some with --keep-access-points",
-            train.access_points.len()
-        );
-
-        let heard = train.rows_where(|row| !train.scans.get(row).is_empty());
-        ensure!(
-            !heard.is_empty(),
-            "no training scan hears any access point; is --not-heard right?"
-        );
-        if heard.len() < train.len() && !settings.input.keep_silent {
-            notes.push(format!(
-                "       {} training scans hear nothing, and are left out",
-                train.len() - heard.len()
-            ));
-            train = train.select(&heard);
-        }
+        let (train, as_labelled) = tidy(train, ruler, settings, &mut notes)?;
         check_learnable(&train, settings)?;
 
-        let Split { kept, held } = split::hold_out(
-            &train,
-            data.validation_fraction,
-            derive_seed(settings.seed, data.split_seed),
-        );
-        let first_fit = train.select(&kept);
-        ensure!(
-            data.validation_fraction == 0.0
-                || (!held.is_empty() && !first_fit.scans.flat().is_empty()),
-            "too little is surveyed to hold any out for validation; survey more, or --set data.validation_fraction=0"
-        );
-        let validation = (!held.is_empty()).then(|| train.select(&held));
-        notes.extend(
-            validation.as_ref().map(|held| format!("       validation: {}", describe_held(held))),
-        );
-        Ok(Self { train, first_fit, validation, test, split, notes, cautions })
+        let splitter = Splitter {
+            refits: settings.train.refit,
+            seed: derive_seed(settings.seed, data.split_seed),
+            ..splitter
+        };
+        let found = (data.validation_fraction > 0.0)
+            .then(|| splitter.hold_out(&as_labelled, data.validation_fraction));
+        let (first_fit, validation, validation_split) = match found {
+            Some(Ok(split)) => (
+                train.select(&split.kept),
+                Some(as_labelled.select(&split.held)),
+                split.description,
+            ),
+            Some(Err(reason)) => (train.clone(), None, format!("none: {reason}")),
+            None => (train.clone(), None, "none".into()),
+        };
+        notes.push(format!("       validation: {validation_split}"));
+        Ok(Self {
+            train,
+            first_fit,
+            validation,
+            test,
+            split,
+            validation_split,
+            splitter,
+            notes,
+            cautions,
+        })
     }
+}
+
+/// The training scans without what would mislead a model; and the same with their labels as given.
+fn tidy(
+    mut train: Survey,
+    ruler: Ruler,
+    settings: &Settings,
+    notes: &mut Vec<String>,
+) -> Result<(Survey, Survey)> {
+    let labels = train.labels.clone();
+    let merged = split::merge_near_positions(&mut train, ruler);
+    let screened = in_words(screen(&mut train, settings.input.keep_silent));
+    notes.extend(merged.iter().chain(&screened).map(|line| format!("       train: {line}")));
+    ensure!(
+        train.access_points.len() <= MAX_ACCESS_POINTS,
+        "{} access points are more than the limit of {MAX_ACCESS_POINTS}; choose some with --keep-access-points",
+        train.access_points.len()
+    );
+
+    let as_labelled = Survey { labels, ..train.clone() };
+    let heard = train.rows_where(|row| !train.scans.get(row).is_empty());
+    ensure!(!heard.is_empty(), "no training scan hears any access point; is --not-heard right?");
+    if heard.len() == train.len() || settings.input.keep_silent {
+        return Ok((train, as_labelled));
+    }
+    notes.push(format!(
+        "       {} training scans hear nothing, and are left out",
+        train.len() - heard.len()
+    ));
+    Ok((train.select(&heard), as_labelled.select(&heard)))
 }
 
 fn list_cautions(dataset: &Dataset, train: &Survey, test: &Survey) -> Vec<String> {
@@ -112,68 +149,73 @@ fn list_cautions(dataset: &Dataset, train: &Survey, test: &Survey) -> Vec<String
     cautions
 }
 
-fn divide(dataset: &Dataset, data: &Data) -> Result<(Survey, Option<Survey>, String)> {
+fn divide(dataset: &Dataset, data: &Data, splitter: Splitter) -> Result<Division> {
     let all = &dataset.train;
-    let (split, how) = match (data.protocol, &dataset.test) {
+    let given = |train: Survey, test: Option<Survey>, description: &str| Division {
+        train,
+        test,
+        description: description.into(),
+        caution: None,
+    };
+    let of_split = |split: Split, how: &str| Division {
+        train: all.select(&split.kept),
+        test: Some(all.select(&split.held)),
+        description: format!("{how} {}", split.description),
+        caution: split.caution.map(String::from),
+    };
+    Ok(match (data.protocol, &dataset.test) {
         (Protocol::Official, Some(test)) => {
-            return Ok((all.clone(), Some(test.clone()), "the data's own test split".into()));
+            given(all.clone(), Some(test.clone()), "the data's own test split")
         }
         (Protocol::Official, None) if data.test_fraction == 0.0 || !all.label_kinds().any() => {
-            return Ok((all.clone(), None, "none".into()));
+            given(all.clone(), None, "none")
         }
-        (Protocol::Official, None) => {
-            (split::hold_out(all, data.test_fraction, data.split_seed), "none was given".to_owned())
+        (Protocol::Official, None) => match splitter.hold_out(all, data.test_fraction) {
+            Ok(split) => of_split(split, "none was given, so it is"),
+            Err(reason) => Division {
+                caution: Some(format!("there are no test figures: {reason}")),
+                ..given(all.clone(), None, &format!("none: {reason}"))
+            },
+        },
+        (Protocol::Folds, _) => {
+            let how = format!("fold {} of {}", data.fold, data.folds);
+            let split = splitter
+                .fold(all, data.fold - 1, data.folds)
+                .with_context(|| format!("{how} is empty"))?;
+            of_split(split, &format!("{how}, which is"))
         }
-        (Protocol::Folds, _) => (
-            split::fold(all, data.fold - 1, data.folds, data.split_seed),
-            format!("fold {} of {}", data.fold, data.folds),
-        ),
         (Protocol::Device, _) => {
             let is_held = |row: usize| {
                 all.labels[row]
                     .device
                     .as_ref()
-                    .is_some_and(|d| name_key(d) == name_key(&data.device))
+                    .is_some_and(|device| name_key(device) == name_key(&data.device))
             };
-            let split = Split::by(all, is_held);
-            ensure!(
-                !split.held.is_empty(),
-                "no training scan is from data.device `{}`",
-                data.device
-            );
-            let description = format!("the {} scans of device {}", split.held.len(), data.device);
-            return Ok((all.select(&split.kept), Some(all.select(&split.held)), description));
+            let held = all.rows_where(is_held);
+            ensure!(!held.is_empty(), "no training scan is from data.device `{}`", data.device);
+            let description = format!("the {} scans of device {}", held.len(), data.device);
+            given(
+                all.select(&all.rows_where(|row| !is_held(row))),
+                Some(all.select(&held)),
+                &description,
+            )
         }
-        (Protocol::Month, test) => return by_month(all, test.as_ref().unwrap_or(all), data.month),
-    };
-    ensure!(
-        !split.held.is_empty(),
-        "too few positions are surveyed to hold any out for testing ({how}); survey more"
-    );
-    let test = all.select(&split.held);
-    let description = format!("{how}, so {} are held out", describe_held(&test));
-    Ok((all.select(&split.kept), Some(test), description))
-}
-
-fn by_month(train: &Survey, test: &Survey, month: u32) -> Result<(Survey, Option<Survey>, String)> {
-    let from_month = train.rows_where(|row| train.labels[row].month == Some(month));
-    let later = test.rows_where(|row| test.labels[row].month > Some(month));
-    ensure!(
-        !from_month.is_empty() && !later.is_empty(),
-        "the month protocol needs training scans in a folder numbered {month}, and test scans in later ones"
-    );
-    Ok((
-        train.select(&from_month),
-        Some(test.select(&later)),
-        format!("the months after month {month}"),
-    ))
-}
-
-fn describe_held(held: &Survey) -> String {
-    match held.label_kinds().coordinates {
-        true => format!("{} scans at {} whole positions", held.len(), split::positions(held).len()),
-        false => format!("{} scans in contiguous blocks", held.len()),
-    }
+        (Protocol::Month, test) => {
+            let month = data.month;
+            let test = test.as_ref().unwrap_or(all);
+            let from_month = all.rows_where(|row| all.labels[row].month == Some(month));
+            let later = test.rows_where(|row| test.labels[row].month > Some(month));
+            ensure!(
+                !from_month.is_empty() && !later.is_empty(),
+                "the month protocol needs training scans in a folder numbered {month}, and test scans in later ones"
+            );
+            given(
+                all.select(&from_month),
+                Some(test.select(&later)),
+                &format!("the months after month {month}"),
+            )
+        }
+    })
 }
 
 fn shuffled<T>(mut items: Vec<T>, data: &Data, purpose: u64) -> Vec<T> {

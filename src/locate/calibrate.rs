@@ -1,6 +1,6 @@
-//! Calibrating the radius and the `unfamiliar` status on held-out positions.
+//! Calibrating the radius and the `unfamiliar` status on held-out scans.
 //!
-//! Held-out scans are from the survey's own days and phones, and real ones will not be. So they are
+//! Real scans will come from more phones, and later, than any that can be held out. So these are
 //! corrupted first, in the default recipe's way whatever the model was trained with.
 
 use anyhow::Result;
@@ -15,11 +15,13 @@ use crate::{
     features::{Examples, KnownScans},
     settings::Layers,
     statistics::quantile,
-    survey::{Scan, Survey, split},
+    survey::{Scan, Survey, split::Splitter},
 };
 
 const RADIUS_SCANS: usize = 1500;
 const NOVELTY_SCANS: usize = 300;
+/// Of the corruption in training, which is meant to be worse than most real use.
+const RADIUS_CORRUPTION: f64 = 0.7;
 const COVERAGE: f64 = 0.9;
 /// In units of the survey's scale.
 const MIN_BASE: f64 = 0.005;
@@ -36,8 +38,9 @@ pub fn calibrate(
     fitted: &Fitted,
     train: &Survey,
     validation: Option<&Survey>,
-    seed: u64,
+    splitter: Splitter,
 ) -> Result<Calibration> {
+    let seed = splitter.seed;
     let mut calibration = Calibration { gains_db: GAINS_DB.into(), ..Calibration::default() };
     match validation {
         _ if !fitted.features.atlas.kinds.any() => {}
@@ -47,10 +50,10 @@ pub fn calibrate(
                 max_novelty(fitted, validation, &KnownScans::default(), seed)?;
         }
         None => {
-            // Some training positions stand in, hidden from the search for their own neighbours.
-            let held = train.select(&split::hold_out(train, HIDDEN_SHARE, seed).held);
-            let hidden = fitted.features.vocabulary.scans_of(&held);
-            if !held.is_empty() {
+            // Some training scans stand in, hidden from the search for their own neighbours.
+            if let Ok(split) = splitter.without_drift().hold_out(train, HIDDEN_SHARE) {
+                let held = train.select(&split.held);
+                let hidden = fitted.features.vocabulary.scans_of(&held);
                 calibration.max_novelty = max_novelty(fitted, &held, &hidden, seed)?;
             }
         }
@@ -63,18 +66,20 @@ fn corrupted(
     fitted: &Fitted,
     survey: &Survey,
     count: usize,
+    strength: f64,
     seed: u64,
 ) -> Result<(KnownScans, Survey)> {
     let survey =
         survey.select(&Vec::from_iter((0..count).map(|index| index * survey.len() / count)));
     let examples = Examples::new(&survey, &fitted.features, Device::Cpu);
     backend::seed_torch(seed);
-    let scans = examples.corrupted_levels(&Layers::default().resolve()?.corruption);
+    let scans =
+        examples.corrupted_levels(&Layers::default().resolve()?.corruption.scaled(strength));
     Ok((scans, survey.select(&examples.order)))
 }
 
 fn radius(fitted: &Fitted, validation: &Survey, seed: u64) -> Result<Option<Radius>> {
-    let (scans, truth) = corrupted(fitted, validation, RADIUS_SCANS, seed)?;
+    let (scans, truth) = corrupted(fitted, validation, RADIUS_SCANS, RADIUS_CORRUPTION, seed)?;
     let frame = fitted.features.atlas.frame;
     let mut pairs = Vec::new();
     for (evidence, label) in fitted.evidence(&scans).into_iter().zip(&truth.labels) {
@@ -103,7 +108,7 @@ fn max_novelty(
 ) -> Result<Option<f64>> {
     let vocabulary = &fitted.features.vocabulary;
     let clean = vocabulary.scans_of(&held_out.evenly_spaced(NOVELTY_SCANS));
-    let (corrupted, _) = corrupted(fitted, held_out, NOVELTY_SCANS, seed)?;
+    let (corrupted, _) = corrupted(fitted, held_out, NOVELTY_SCANS, 1.0, seed)?;
     let mut rng = Pcg64::seed_from_u64(seed);
     let shuffle = |scan: Scan| {
         let inputs = index::sample(&mut rng, vocabulary.len(), scan.len());

@@ -1,20 +1,13 @@
 //! Plots of how the test scans were located.
 
-use super::{
-    axis::extremes,
-    figure::{Axis, FAINT, Figure, Marks, Panel, Point, Series, colour},
-};
+use super::figure::{Axis, Figure, Marks, Panel, Series, colour};
 use crate::{
-    features::Atlas,
     run::predictions::Prediction,
     statistics::{mean, quantile},
-    survey::{Spot, Units},
+    survey::Spot,
 };
 
 const CDF_POINTS: usize = 300;
-const MAX_MAPS: usize = 24;
-const MAX_SCANS_PER_MAP: usize = 300;
-const MAX_SURVEYED_PER_MAP: usize = 600;
 const MAX_CLASSES: usize = 40;
 
 /// The share of scans within each error, for each named list of errors.
@@ -48,90 +41,6 @@ pub fn error_cdf(title: &str, mut runs: Vec<(String, Vec<f64>)>) -> Option<Figur
         series: series.collect(),
     };
     Some(Figure::new("error_cdf", format!("Position error on {title}"), vec![panel], 1, (520, 340)))
-}
-
-/// True against estimated positions, a map for each true floor.
-pub fn floor_maps(
-    title: &str,
-    predictions: &[Prediction],
-    atlas: &Atlas,
-    units: Units,
-) -> Option<Figure> {
-    let mut located: Vec<_> =
-        predictions.iter().filter(|p| p.truth.xy.is_some() && p.estimate.xy.is_some()).collect();
-    located.sort_by(|a, b| a.truth.cmp_storey(&b.truth));
-    let storeys: Vec<_> = located.chunk_by(|a, b| a.truth.cmp_storey(&b.truth).is_eq()).collect();
-    // Degrees and map grids make unreadable ticks.
-    let is_centred = units.degrees || atlas.frame.origin.iter().any(|value| value.abs() > 5000.0);
-    let point = |spot: &Spot| -> Point {
-        spot.xy
-            .map(|xy| if is_centred { atlas.frame.to_local(xy) } else { xy })
-            .unwrap_or_default()
-            .into()
-    };
-
-    let size = if storeys.len() == 1 { (600, 450) } else { (260, 195) };
-    let map = |scans: &&[&Prediction]| {
-        let storey =
-            atlas.storey_at(&scans[0].truth).map_or(0..0, |storey| atlas.storeys[storey].clone());
-        let surveyed: Vec<Point> =
-            thinned(&atlas.spots[storey], MAX_SURVEYED_PER_MAP).map(point).collect();
-        let shown: Vec<_> = thinned(scans, MAX_SCANS_PER_MAP).collect();
-        let pairs: Vec<[Point; 2]> =
-            shown.iter().map(|p| [point(&p.truth), point(&p.estimate)]).collect();
-        let estimates = |is_right| {
-            let matching =
-                shown.iter().filter(|p| p.miss.is_on_right_floor().unwrap_or(true) == is_right);
-            Marks::Dots(matching.map(|p| point(&p.estimate)).collect(), 2.0)
-        };
-        let [x, y] = equal_axes(surveyed.iter().chain(pairs.iter().flatten()), size, is_centred);
-        let truths = Marks::Dots(pairs.iter().map(|pair| pair[0]).collect(), 2.0);
-        let mut series = vec![
-            Series::new("surveyed", FAINT, Marks::Dots(surveyed, 1.4)),
-            Series::new("", colour(9), Marks::Segments(pairs)),
-            Series::new("true", colour(0), truths),
-            Series::new("estimated", colour(4), estimates(true)),
-        ];
-        if atlas.storeys.len() > 1 {
-            series.push(Series::new("estimated, on a wrong floor", colour(7), estimates(false)));
-        }
-        Panel { title: scans[0].truth.storey_name(), x, y, series }
-    };
-    let panels: Vec<Panel> = storeys.iter().take(MAX_MAPS).map(map).collect();
-    let part = if storeys.len() > MAX_MAPS {
-        format!(", first {MAX_MAPS} of {} floors", storeys.len())
-    } else {
-        String::new()
-    };
-    let columns = if panels.len() > 9 { 4 } else { 3 };
-    (!panels.is_empty()).then(|| {
-        Figure::new("positions", format!("Test positions on {title}{part}"), panels, columns, size)
-    })
-}
-
-fn thinned<T>(items: &[T], most: usize) -> impl Iterator<Item = &T> {
-    items.iter().step_by(items.len().div_ceil(most).max(1))
-}
-
-/// Axes around the points, on which a unit is equally long.
-fn equal_axes<'a>(
-    points: impl Iterator<Item = &'a Point> + Clone,
-    size: (u32, u32),
-    is_centred: bool,
-) -> [Axis; 2] {
-    let ranges =
-        [extremes(points.clone().map(|point| point.0)), extremes(points.map(|point| point.1))];
-    let sides = [size.0, size.1].map(f64::from);
-    let units_per_pixel = (0..2)
-        .map(|axis| 1.08 * (ranges[axis].1 - ranges[axis].0) / sides[axis])
-        .fold(1e-6, f64::max);
-    [0, 1].map(|axis| {
-        let middle = ranges[axis].0.midpoint(ranges[axis].1);
-        let half = units_per_pixel * sides[axis] / 2.0;
-        let label =
-            format!("{}{}", ["x", "y"][axis], if is_centred { " from the centre" } else { "" });
-        Axis::between(&label, middle - half, middle + half)
-    })
 }
 
 /// Buildings and floors, or rooms where there are no coordinates.

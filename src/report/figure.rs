@@ -1,5 +1,6 @@
 //! What a plot shows, apart from how it is drawn.
 
+use image::RgbImage;
 use plotters::style::RGBColor;
 
 pub use super::axis::Axis;
@@ -73,6 +74,8 @@ pub enum Marks {
     Cells(Vec<(Point, f64, String)>),
     /// Stretches of the x axis, each with a line at its end and a caption.
     Spans(Vec<([f64; 2], String)>),
+    /// A background, with its top left and bottom right corners.
+    Picture(RgbImage, [Point; 2]),
 }
 
 impl Series {

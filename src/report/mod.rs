@@ -5,6 +5,7 @@ mod axis;
 pub mod figure;
 mod latent;
 mod losses;
+mod maps;
 pub mod page;
 mod render;
 mod run_page;
@@ -17,12 +18,12 @@ pub use accuracy::error_cdf;
 pub use run_page::metrics_table;
 
 use crate::{
-    run::{self, Checkpoint, ModelFile, RunFolder, history, predictions, samples},
+    run::{self, Checkpoint, ModelFile, RunFolder, history, plans, predictions, samples},
     survey::Inspection,
 };
 use figure::Figure;
 
-/// Epochs every plot that the run has data for, and its report, into `out`.
+/// Draws every plot that the run has data for, and its report, into `out`.
 pub fn draw_run(run: &RunFolder, out: &RunFolder) -> Result<()> {
     if Checkpoint::exists(run) && !run.has(run::METRICS) {
         return save_all(out, Vec::from_iter(loss_figure(run)?)).map(drop);
@@ -30,12 +31,20 @@ pub fn draw_run(run: &RunFolder, out: &RunFolder) -> Result<()> {
     let model = ModelFile::read(run)?;
     let title = &model.data.title;
     let features = &model.features;
-    let predictions = predictions::read(run)?;
+    let predictions = predictions::read(run, run::PREDICTIONS)?;
+    let validation = predictions::read(run, run::VALIDATION)?;
+    let site = maps::Site {
+        title,
+        atlas: &features.atlas,
+        units: model.data.units,
+        plans: &plans::read(run)?,
+    };
     let errors = predictions.iter().filter_map(|prediction| prediction.miss.error_2d).collect();
     let figures = [
         loss_figure(run)?,
         error_cdf(title, vec![(String::new(), errors)]),
-        accuracy::floor_maps(title, &predictions, &features.atlas, model.data.units),
+        site.positions(&predictions),
+        site.errors(predictions.iter().chain(&validation)),
         accuracy::confusion(title, &predictions),
         latent::codes(title, &samples::read_codes(run)?),
         latent::reconstructions(
@@ -69,7 +78,7 @@ pub fn draw_comparison(runs: &[RunFolder], out: &RunFolder) -> Result<()> {
         histories.push((name.clone(), history::read(run)?));
         errors.push((
             name,
-            predictions::read(run)?
+            predictions::read(run, run::PREDICTIONS)?
                 .iter()
                 .filter_map(|prediction| prediction.miss.error_2d)
                 .collect(),

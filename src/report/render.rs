@@ -4,6 +4,11 @@ use std::sync::LazyLock;
 
 use ab_glyph::{Font, FontRef};
 use anyhow::{Result, anyhow};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use image::{
+    Rgb, RgbImage,
+    imageops::{self, FilterType},
+};
 use indexmap::IndexMap;
 use plotters::{
     coord::Shift,
@@ -16,6 +21,7 @@ use plotters::{
 };
 
 use super::figure::{Axis, FAINT, Figure, INK, Marks, Panel, Point, Series, shade};
+use crate::run::plans::to_png;
 
 const FAMILY: &str = "sans-serif";
 const PNG_SCALE: f64 = 2.0;
@@ -37,25 +43,43 @@ static FONT: LazyLock<FontRef> = LazyLock::new(|| {
 
 pub fn svg(figure: &Figure) -> Result<String> {
     let layout = Layout::of(figure, false);
+    let (width, height) = layout.pixels(1.0);
+    let mut background = format!(r#"<rect width="{width}" height="{height}" fill="white"/>"#);
+    for (picture, [(left, top), (right, bottom)]) in layout.pictures(figure) {
+        background += &format!(
+            r#"<image x="{left:.1}" y="{top:.1}" width="{:.1}" height="{:.1}" preserveAspectRatio="none" href="data:image/png;base64,{}"/>"#,
+            right - left,
+            bottom - top,
+            BASE64_STANDARD.encode(to_png(picture)?)
+        );
+    }
     let mut text = String::new();
-    let area = SVGBackend::with_string(&mut text, layout.pixels(1.0)).into_drawing_area();
+    let area = SVGBackend::with_string(&mut text, (width, height)).into_drawing_area();
     Canvas { area, scale: 1.0, layout }.draw(figure)?;
+    // plotters would draw a picture at the size of the screen, a rectangle for each pixel.
+    let after_opening_tag = text.find('>').map_or(0, |at| at + 1);
+    text.insert_str(after_opening_tag, &background);
     Ok(text)
 }
 
 pub fn png(figure: &Figure) -> Result<Vec<u8>> {
     let layout = Layout::of(figure, true);
     let (width, height) = layout.pixels(PNG_SCALE);
-    let mut pixels = vec![0; 3 * width as usize * height as usize];
+    let mut pixels = RgbImage::from_pixel(width, height, Rgb([255; 3]));
+    for (picture, corners) in layout.pictures(figure) {
+        let [(left, top), (right, bottom)] =
+            corners.map(|(x, y)| ((x * PNG_SCALE).round() as u32, (y * PNG_SCALE).round() as u32));
+        let resized = imageops::resize(
+            picture,
+            (right - left).max(1),
+            (bottom - top).max(1),
+            FilterType::Triangle,
+        );
+        imageops::replace(&mut pixels, &resized, left.into(), top.into());
+    }
     let area = BitMapBackend::with_buffer(&mut pixels, (width, height)).into_drawing_area();
     Canvas { area, scale: PNG_SCALE, layout }.draw(figure)?;
-
-    let mut file = Vec::new();
-    let mut encoder = png::Encoder::new(&mut file, width, height);
-    encoder.set_color(png::ColorType::Rgb);
-    encoder.set_compression(png::Compression::Fast);
-    encoder.write_header()?.write_image_data(&pixels)?;
-    Ok(file)
+    to_png(&pixels)
 }
 
 /// Where things go, in SVG pixels.
@@ -126,6 +150,33 @@ impl<'a> Layout<'a> {
         }
     }
 
+    /// The top left of a panel's plotting area.
+    fn corner(&self, figure: &Figure, index: usize) -> Point {
+        let column = (index % figure.columns) as f64;
+        let row = (index / figure.columns) as f64;
+        (self.origin.0 + column * self.pitch.0, self.origin.1 + row * self.pitch.1)
+    }
+
+    fn place(&self, panel: &Panel, (left, top): Point, (x, y): Point) -> Point {
+        (left + self.panel.0 * panel.x.share(x), top + self.panel.1 * (1.0 - panel.y.share(y)))
+    }
+
+    /// Each with where its top left and bottom right corners go.
+    fn pictures(&self, figure: &'a Figure) -> Vec<(&'a RgbImage, [Point; 2])> {
+        let mut pictures = Vec::new();
+        for (index, panel) in figure.panels.iter().enumerate() {
+            for series in &panel.series {
+                if let Marks::Picture(picture, corners) = &series.marks {
+                    pictures.push((
+                        picture,
+                        corners.map(|point| self.place(panel, self.corner(figure, index), point)),
+                    ));
+                }
+            }
+        }
+        pictures
+    }
+
     fn pixels(&self, scale: f64) -> (u32, u32) {
         ((self.size.0 * scale) as u32, (self.size.1 * scale) as u32)
     }
@@ -185,8 +236,7 @@ const LABEL: Placing = Placing { size: LABEL_SIZE, ..TICK };
 
 impl<B: DrawingBackend> Canvas<'_, B> {
     fn draw(self, figure: &Figure) -> Result<()> {
-        let Layout { size, origin, pitch, ref legend, .. } = self.layout;
-        self.put(Rectangle::new([(0, 0), self.pixel(size)], WHITE.filled()))?;
+        let Layout { size, ref legend, .. } = self.layout;
         let title =
             Placing { size: TITLE_SIZE, room: size.0 - 2.0 * PADDING, align: HPos::Left, ..LABEL };
         self.text(&figure.title, (PADDING, PADDING + LINE_HEIGHT / 2.0), title)?;
@@ -203,9 +253,7 @@ impl<B: DrawingBackend> Canvas<'_, B> {
             self.text(&series.label, (x + LEGEND_MARK, y), Placing { align: HPos::Left, ..LABEL })?;
         }
         for (index, panel) in figure.panels.iter().enumerate() {
-            let column = (index % figure.columns) as f64;
-            let row = (index / figure.columns) as f64;
-            self.panel(panel, (origin.0 + column * pitch.0, origin.1 + row * pitch.1))?;
+            self.panel(panel, self.layout.corner(figure, index))?;
         }
         self.area.present().map_err(|error| anyhow!("cannot draw: {error}"))
     }
@@ -214,11 +262,12 @@ impl<B: DrawingBackend> Canvas<'_, B> {
         let Layout { panel: (width, height), tick_room, turns_ticks, .. } = self.layout;
         let right = left + width;
         let bottom = top + height;
-        let place =
-            |(x, y): Point| (left + width * panel.x.share(x), bottom - height * panel.y.share(y));
+        let place = |point: Point| self.layout.place(panel, (left, top), point);
+        let has_picture =
+            panel.series.iter().any(|series| matches!(series.marks, Marks::Picture(..)));
         for (value, text) in &panel.x.ticks {
             let x = place((*value, 1.0)).0;
-            if !panel.x.is_categorical {
+            if !panel.x.is_categorical && !has_picture {
                 self.line(&[(x, top), (x, bottom)], GRID, 1.0)?;
             }
             match turns_ticks {
@@ -232,7 +281,7 @@ impl<B: DrawingBackend> Canvas<'_, B> {
         }
         for (value, text) in &panel.y.ticks {
             let y = place((1.0, *value)).1;
-            if !panel.y.is_categorical {
+            if !panel.y.is_categorical && !has_picture {
                 self.line(&[(left, y), (right, y)], GRID, 1.0)?;
             }
             self.text(text, (left - 5.0, y), Placing { align: HPos::Right, ..TICK })?;
@@ -263,6 +312,8 @@ impl<B: DrawingBackend> Canvas<'_, B> {
         let colour = series.colour;
         let placed = |points: &[Point]| points.iter().copied().map(place).collect::<Vec<_>>();
         match &series.marks {
+            // It is already in the background.
+            Marks::Picture(..) => Ok(()),
             Marks::Line(points) => self.line(&placed(points), colour, 1.6),
             Marks::Ringed(points) => {
                 self.line(&placed(points), colour, 1.0)?;

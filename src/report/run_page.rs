@@ -1,5 +1,7 @@
 //! A run's `report.html`.
 
+use std::cmp::Ordering;
+
 use anyhow::Result;
 use indexmap::{IndexMap, IndexSet};
 
@@ -10,7 +12,7 @@ use super::{
 use crate::{
     metrics::{self, Metric, Miss},
     run::{self, RunFolder, Summary, predictions::Prediction},
-    survey::{Inspection, natural_order},
+    survey::{Inspection, Name, natural_order},
 };
 
 const GROUP_METRICS: [Metric; 5] =
@@ -43,25 +45,42 @@ pub fn page(run: &RunFolder, predictions: &[Prediction], svgs: Vec<String>) -> R
     let mut page = Page { title: format!("latentloc on {}", summary.data), sections: Vec::new() };
     let about = format!(
         "Test split: {}; {} scans scored. Errors are in metres, or the survey's own units. The network alone and the kNN baseline are scored on the same scans; kNN is tuned on \
-         the validation positions. Validation figures come from the first fit, which did not see those positions.",
+         the validation scans. Validation figures come from the first fit, which did not see those scans.",
         summary.split, summary.test_scans
     );
+    let about = match summary.validation_split.as_str() {
+        "" => about,
+        split => format!("{about} Validation split: {split}."),
+    };
     page.add("Metrics", [Block::Table(metrics_table(&summary, |_| true)), Block::Paragraph(about)]);
     page.add("Read these figures with care", [Block::List(summary.cautions.clone())]);
     page.add("Plots", svgs.into_iter().map(Block::Svg));
     page.add(
         "Errors by floor",
-        [by_group("floor", predictions, |p| {
-            Some(p.truth.storey_name()).filter(|name| !name.is_empty())
-        })],
+        [by_group(
+            "floor",
+            predictions,
+            |a, b| a.truth.cmp_storey(&b.truth),
+            |p| Some(p.truth.storey_name()).filter(|name| !name.is_empty()),
+        )],
     );
     page.add(
         "Errors by device",
-        [by_group("device", predictions, |p| p.device.as_deref().map(String::from))],
+        [by_group(
+            "device",
+            predictions,
+            |a, b| by_name(&a.device, &b.device),
+            |p| p.device.as_deref().map(String::from),
+        )],
     );
     page.add(
         "Errors by month",
-        [by_group("month", predictions, |p| p.month.as_deref().map(String::from))],
+        [by_group(
+            "month",
+            predictions,
+            |a, b| by_name(&a.month, &b.month),
+            |p| p.month.as_deref().map(String::from),
+        )],
     );
     page.add("The data", [Block::Preformatted(survey.understanding().join("\n"))]);
     page.add("Oddities in the data", [Block::List(survey.oddities)]);
@@ -77,18 +96,25 @@ pub fn page(run: &RunFolder, predictions: &[Prediction], svgs: Vec<String>) -> R
     page.html()
 }
 
+fn by_name(a: &Option<Name>, b: &Option<Name>) -> Ordering {
+    natural_order(a.as_deref().unwrap_or_default(), b.as_deref().unwrap_or_default())
+}
+
 fn by_group(
     kind: &str,
     predictions: &[Prediction],
+    order: impl Fn(&Prediction, &Prediction) -> Ordering,
     group_of: impl Fn(&Prediction) -> Option<String>,
 ) -> Block {
     let mut groups = IndexMap::<String, Vec<Miss>>::new();
-    for prediction in predictions.iter().filter(|prediction| prediction.miss != Miss::default()) {
+    let mut scored: Vec<&Prediction> =
+        predictions.iter().filter(|prediction| prediction.miss != Miss::default()).collect();
+    scored.sort_by(|a, b| order(a, b));
+    for prediction in scored {
         if let Some(group) = group_of(prediction) {
             groups.entry(group).or_default().push(prediction.miss);
         }
     }
-    groups.sort_by(|a, _, b, _| natural_order(a, b));
     let overall = metrics::summarise(groups.values().flatten());
     let names: Vec<Metric> =
         GROUP_METRICS.into_iter().filter(|name| overall.contains_key(name)).collect();

@@ -1,4 +1,4 @@
-//! Answers as CSV: what `predict` prints, and `predictions.csv`, which adds the truth.
+//! Answers as CSV: what `predict` prints, and a run's files of held-out scans, which add the truth.
 
 use anyhow::{Result, ensure};
 
@@ -10,7 +10,6 @@ use crate::{
     survey::{Frame, Label, LabelKinds, Name, Spot, Survey},
 };
 
-const FILE: &str = "predictions.csv";
 const ERRORS: [&str; 5] = ["error", "floor_error", "wrong_building", "wrong_room", "within_radius"];
 
 /// The columns for one model's answers.
@@ -112,6 +111,7 @@ pub(super) fn name_cell(name: &Option<Name>) -> String {
 
 pub fn write(
     folder: &RunFolder,
+    file: &str,
     format: Format,
     test: &Survey,
     answers: &[Answer],
@@ -145,15 +145,15 @@ pub fn write(
         ]
         .concat()
     };
-    folder.write(FILE, to_csv([header].into_iter().chain((0..test.len()).map(row))))
+    folder.write(file, to_csv([header].into_iter().chain((0..test.len()).map(row))))
 }
 
-/// Empty if the run had no test split.
-pub fn read(folder: &RunFolder) -> Result<Vec<Prediction>> {
-    let Some(table) = Table::read(folder, FILE)? else { return Ok(Vec::new()) };
+/// Empty if the run has no such file.
+pub fn read(folder: &RunFolder, file: &str) -> Result<Vec<Prediction>> {
+    let Some(table) = Table::read(folder, file)? else { return Ok(Vec::new()) };
     ensure!(
         ERRORS.iter().all(|name| table.header.iter().any(|column| column == name)),
-        folder.damaged(FILE)
+        folder.damaged(file)
     );
     let prediction = |row| {
         let name = |column: &str| table.text(row, column).map(Name::from);

@@ -11,16 +11,19 @@ pub struct Summary {
     pub simulated: bool,
     /// Where the test scans came from.
     pub split: String,
+    /// And the validation scans.
+    #[serde(default)]
+    pub validation_split: String,
     pub test_scans: usize,
     /// What is odd in the data and bears on the test figures.
     #[serde(default)]
     pub cautions: Vec<String>,
     pub test: Metrics,
-    /// From the first fit, on the positions that it did not see.
+    /// From the first fit, on the scans that it did not see.
     pub validation: Metrics,
     /// What a grid is ranked by.
     pub validation_error: Option<f64>,
-    /// Test figures of nearest neighbours, tuned on the same validation positions.
+    /// Test figures of nearest neighbours, tuned on the same validation scans.
     pub baseline: Metrics,
     /// Test figures of the first network by itself, with no ensemble or neighbours.
     pub network_alone: Metrics,

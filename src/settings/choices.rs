@@ -138,3 +138,19 @@ impl Train {
         }
     }
 }
+
+impl Corruption {
+    /// With each change to levels `strength` times as large or as likely.
+    pub fn scaled(self, strength: f64) -> Self {
+        Self {
+            offset_db: strength * self.offset_db,
+            fade_db: strength * self.fade_db,
+            gain: strength * self.gain,
+            noise_db: strength * self.noise_db,
+            most_dropped: strength * self.most_dropped,
+            most_vanished: strength * self.most_vanished,
+            strays: strength * self.strays,
+            ..self
+        }
+    }
+}

@@ -29,6 +29,8 @@ pub struct Data {
     pub fold: usize,
     pub device: String,
     pub month: u32,
+    #[serde(default = "auto")]
+    pub hold_out: HoldOut,
     pub test_fraction: f64,
     pub validation_fraction: f64,
     pub label_fraction: f64,
@@ -156,6 +158,10 @@ fn stack() -> String {
     "stack".into()
 }
 
+fn auto() -> HoldOut {
+    HoldOut::Auto
+}
+
 macro_rules! choices {
     ($($name:ident { $($(#[$attribute:meta])* $variant:ident),+ })+) => {$(
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -166,6 +172,7 @@ macro_rules! choices {
 
 choices! {
     Protocol { Official, Folds, Device, Month }
+    HoldOut { Auto, Walks, Positions }
     Representation { Positive, #[serde(alias = "normalized")] Normalised, Exponential, Powed }
     Standardise { None, Survey, Scan }
     Activation { #[serde(alias = "affine")] Linear, Sigmoid, Tanh, Relu, Elu, Gelu }

@@ -10,6 +10,7 @@ use anyhow::{Context, Result, bail};
 use super::{
     Conventions, Description, Hints, NotHeard, Role, Survey, Units, catalogue,
     layout::{FileSet, Layout},
+    plans::{self, Picture, Plan},
     read::{self, Consumer, Guidance},
     simulate,
     source::Source,
@@ -23,6 +24,7 @@ pub struct Dataset {
     pub train: Survey,
     pub test: Option<Survey>,
     pub units: Units,
+    pub plans: Vec<Plan>,
     /// Loads this data again from anywhere.
     pub description: Description,
     pub unused_files: Vec<String>,
@@ -59,14 +61,25 @@ impl Dataset {
             }
         };
         check_no_position_is_ignored(&train, &conventions)?;
-        let units = Units::settle(&mut train, &conventions).with_context(|| name.clone())?;
+        let Layout { test: mut test_files, unused: unused_files, files, .. } =
+            layout.unwrap_or_default();
+        let pictures = match &description.plans[..] {
+            [] => Picture::all_among(&files)?,
+            entries => entries.iter().map(Picture::of_entry).collect::<Result<_>>()?,
+        };
+        let units =
+            Units::settle(&mut train, &conventions, &pictures).with_context(|| name.clone())?;
+        let plans: Vec<Plan> = pictures
+            .into_iter()
+            .map(|picture| picture.place(&train, units))
+            .collect::<Result<_>>()?;
+        plans::check_each_has_its_floor(&plans, &description.plans, &train)?;
 
-        let Layout { test: mut test_files, unused: unused_files, .. } = layout.unwrap_or_default();
         if let Some(path) = test_file {
             test_files = Layout::discover(path)?.test_or_all();
             description.test = vec![path::absolute(path)?];
         }
-        let mut dataset = Self { train, test, units, description, unused_files };
+        let mut dataset = Self { train, test, units, plans, description, unused_files };
         if let Some(first) = test_files.first() {
             let train = &dataset.train;
             let hints = Hints::new(&train.access_points, train.columns, dataset.not_heard(), units);
@@ -189,7 +202,7 @@ fn locate(data: &Path, flags: &Conventions, on_note: &dyn Fn(&str)) -> Result<Lo
     };
     description.read = description.read.overridden_by(flags);
     let layout = (!description.train.is_empty()).then(|| layout_of(&description)).transpose()?;
-    for path in description.train.iter_mut().chain(&mut description.test) {
+    for path in description.paths() {
         *path = path::absolute(&*path)?;
     }
     Ok(Located { description, layout })

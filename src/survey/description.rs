@@ -10,7 +10,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize, de::IntoDeserializer};
 
-use super::{ColumnIdentity, Units, address_key};
+use super::{ColumnIdentity, Units, address_key, plans::PlanEntry};
 
 /// A dataset TOML.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -24,6 +24,8 @@ pub struct Description {
     #[serde(deserialize_with = "one_or_many")]
     pub test: Vec<PathBuf>,
     pub read: Conventions,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub plans: Vec<PlanEntry>,
 }
 
 /// How to read files, where that cannot be inferred.
@@ -132,10 +134,15 @@ impl Description {
             "{}: add train = \"FILE\"",
             path.display()
         );
-        for file in description.train.iter_mut().chain(&mut description.test) {
+        for file in description.paths() {
             *file = path.with_file_name("").join(&*file);
         }
         Ok(description)
+    }
+
+    pub fn paths(&mut self) -> impl Iterator<Item = &mut PathBuf> {
+        let images = self.plans.iter_mut().map(|plan| &mut plan.image);
+        self.train.iter_mut().chain(&mut self.test).chain(images)
     }
 }
 

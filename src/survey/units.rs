@@ -5,7 +5,9 @@ use std::collections::{HashMap, HashSet};
 use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{Conventions, Coordinates, Role, Spot, Survey, metre_by_fading, misplaced};
+use super::{
+    Conventions, Coordinates, Role, Spot, Survey, metre_by_fading, misplaced, plans::Picture,
+};
 use crate::statistics;
 
 /// Heights closer than this are one floor, held at different heights.
@@ -32,6 +34,8 @@ pub struct Units {
     /// As [`Frame::metre`].
     pub metre: Option<f64>,
     pub unsigned_levels: bool,
+    /// The length of a pixel, where the coordinates are pixels of a floor plan with a scale.
+    pub pixel_m: Option<f64>,
 }
 
 /// A flat frame around the survey, with numbers small enough for f32. It is in metres if the
@@ -47,7 +51,11 @@ pub struct Frame {
 
 impl Units {
     /// Works out the training data's units, and brings its labels into them.
-    pub fn settle(train: &mut Survey, conventions: &Conventions) -> Result<Self> {
+    pub fn settle(
+        train: &mut Survey,
+        conventions: &Conventions,
+        pictures: &[Picture],
+    ) -> Result<Self> {
         let named = train.files.iter().find_map(|file| file.unit_of(Role::X));
         let length = conventions.coordinates.or(named).filter(|&unit| unit != Coordinates::Degrees);
         check_floors_are_spelt_once(train)?;
@@ -63,9 +71,15 @@ impl Units {
             None => floor_height(train)?,
         };
         let unsigned_levels = conventions.unsigned_levels;
-        let mut units = Self { degrees, floor_height, length, metre: None, unsigned_levels };
+        let pixel_m = if length == Some(Coordinates::Pixels) {
+            Picture::common_pixel_m(pictures)?
+        } else {
+            None
+        };
+        let mut units =
+            Self { degrees, floor_height, length, metre: None, unsigned_levels, pixel_m };
         units.apply(train)?;
-        if !degrees && length.and_then(Coordinates::metres).is_none() {
+        if !degrees && units.unit_m().is_none() {
             let is_plain =
                 |metre: &f64| length.is_some() || metre.ln().abs() > PLAINLY_NOT_METRES.ln();
             let metre = metre_by_fading(train, Frame::around(train, units)).filter(is_plain);
@@ -96,6 +110,11 @@ impl Units {
         Self { floor_height, ..self }.apply(survey)
     }
 
+    /// The length of one unit of x and y, where that is known and is not degrees.
+    pub fn unit_m(self) -> Option<f64> {
+        self.length.and_then(Coordinates::metres).or(self.pixel_m)
+    }
+
     /// What the figures' lengths are in, unless that goes without saying.
     pub fn describe(self) -> Option<String> {
         match (self.length, self.metre) {
@@ -108,7 +127,9 @@ impl Units {
                 length.map_or("the survey's own units".into(), |unit| unit.to_string())
             )),
             (None | Some(Coordinates::Metres), None) => None,
-            (Some(Coordinates::Pixels), None) => Some("positions and errors are in pixels".into()),
+            (Some(Coordinates::Pixels), None) if self.pixel_m.is_none() => {
+                Some("positions and errors are in pixels".into())
+            }
             (Some(unit), None) => Some(format!("positions are in {unit}; errors are in metres")),
         }
     }
@@ -188,7 +209,7 @@ impl Frame {
         let origin = extent(survey).map_or([0.0; 2], |b| b.map(|(low, high)| low.midpoint(high)));
         let metres_per_unit = match units.degrees {
             true => metres_per_degree(origin[1]),
-            false => [units.length.and_then(Coordinates::metres).unwrap_or(1.0); 2],
+            false => [units.unit_m().unwrap_or(1.0); 2],
         };
         Self { origin, metres_per_unit, metre: units.metre }
     }

@@ -18,7 +18,7 @@ const MAX_SCANS_PER_POSITION: usize = 30;
 pub struct Phase {
     pub part: Part,
     pub task: Task,
-    /// How many of the examples it epochs from.
+    /// How many of the examples it draws from.
     pub scans: usize,
     /// What the schedule spans.
     pub steps: usize,

@@ -14,6 +14,8 @@ fn public_sets_are_read_as_their_publishers_count_them() {
         ("lib1", 576, 3120, 174),
         ("sod-cetc331", 955, 840, 52),
         ("sod-hcxy", 11_370, 860, 347),
+        ("ilc-site1", 7518, 1785, 3891),
+        ("uminho", 2360, 8760, 199),
         ("formats/UJIIndoorLoc.zip", 19_937, 1111, 520),
         ("formats/ipin2016", 927, 702, 168),
         ("formats/uexb1", 417, 102, 30),
