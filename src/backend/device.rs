@@ -66,18 +66,6 @@ pub fn gpu_count() -> usize {
     }
 }
 
-/// Sets the threads of libtorch and of the neighbour search. Returns how many that is.
-pub fn use_threads(threads: Option<usize>) -> usize {
-    // Beyond this, a network of this size spends more on waking threads than it gains.
-    const MAX_BY_DEFAULT: usize = 8;
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let threads = threads.unwrap_or(cores.min(MAX_BY_DEFAULT));
-    tch::set_num_threads(threads as i32);
-    // This fails only if the pool is already running, which is harmless.
-    _ = rayon::ThreadPoolBuilder::new().num_threads(threads).build_global();
-    threads
-}
-
 /// The version that the binary was built against.
 pub fn libtorch_version() -> &'static str {
     env!("LIBTORCH_VERSION")

@@ -14,12 +14,13 @@ mod shim;
 mod sparse;
 #[cfg(test)]
 mod tests;
+pub mod threads;
 
-pub use device::{DeviceChoice, describe, gpu_count, libtorch_version, select, use_threads};
+pub use device::{DeviceChoice, describe, gpu_count, libtorch_version, select};
 pub use graph::{CudaGraph, has_cuda_graphs};
 pub use mode::Mode;
 pub use replay::{Recording, Replay};
-pub use sparse::{Rows, SparseRows};
+pub use sparse::{Rows, SparseRows, every_nth};
 
 /// A seed for one purpose, unrelated to the seeds for other purposes.
 pub fn derive_seed(seed: u64, purpose: u64) -> u64 {
@@ -27,8 +28,9 @@ pub fn derive_seed(seed: u64, purpose: u64) -> u64 {
     rand_pcg::Pcg64::seed_from_u64(seed.rotate_left(32) ^ purpose).next_u64()
 }
 
-/// Seeds libtorch's generators, which all threads of the process share.
+/// Seeds this thread's generator for the CPU, and those of the GPUs, which all threads share.
 pub fn seed_torch(seed: u64) {
+    shim::latentloc_seed_thread(seed >> 1);
     tch::manual_seed((seed >> 1) as i64);
 }
 

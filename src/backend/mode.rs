@@ -2,8 +2,6 @@
 
 use std::cell::Cell;
 
-use tch::Device;
-
 use crate::settings::{self, Precision};
 
 #[derive(Clone, Copy, Debug)]
@@ -19,14 +17,8 @@ thread_local! {
 }
 
 impl Mode {
-    /// bf16 by default only where the processor has instructions for it.
-    pub fn for_training(train: &settings::Train, device: Device) -> Self {
-        let native = if device == Device::Cpu && train.tuned && has_native_bf16() {
-            Precision::Bf16
-        } else {
-            Precision::F32
-        };
-        Self { tuned: train.tuned, precision: train.precision.0.unwrap_or(native) }
+    pub fn for_training(train: &settings::Train) -> Self {
+        Self { tuned: train.tuned, precision: train.precision.0.unwrap_or(Precision::F32) }
     }
 
     pub fn current() -> Self {
@@ -46,11 +38,4 @@ impl Mode {
         let _restore = Restore(MODE.replace(self));
         work()
     }
-}
-
-fn has_native_bf16() -> bool {
-    #[cfg(target_arch = "x86_64")]
-    return is_x86_feature_detected!("avx512bf16");
-    #[cfg(not(target_arch = "x86_64"))]
-    false
 }

@@ -30,6 +30,9 @@ fn is_kernel_data(rows: &SparseRows) -> bool {
 }
 
 /// `rows · weight + bias`, with `weight` as `[inputs, outputs]`.
+///
+/// Here and in [`layer_norm`], the parameters may have a first axis more, for an ensemble's members.
+/// The rows are then those of each member in turn.
 pub fn linear(rows: &Rows, weight: &Tensor, bias: Option<&Tensor>) -> Tensor {
     if let Rows::Sparse(rows) = rows
         && is_kernel_data(rows)
@@ -43,7 +46,7 @@ pub fn linear(rows: &Rows, weight: &Tensor, bias: Option<&Tensor>) -> Tensor {
             .record(&inputs, move |inputs| affine(&rows.to_dense(), &inputs[0], inputs.get(1)));
     }
     match Mode::current().precision {
-        Precision::F32 => affine(&rows.to_dense(), weight, bias),
+        Precision::F32 => dense_linear(&rows.to_dense(), weight, bias),
         Precision::Bf16 => {
             let rounded = |tensor: &Tensor| tensor.to_kind(Kind::BFloat16);
             let bias = bias.map(rounded);
@@ -52,7 +55,26 @@ pub fn linear(rows: &Rows, weight: &Tensor, bias: Option<&Tensor>) -> Tensor {
     }
 }
 
+fn dense_linear(rows: &Tensor, weight: &Tensor, bias: Option<&Tensor>) -> Tensor {
+    if is_kernel_matrix(rows)
+        && weight.dim() == 2
+        && let Some(kernel) = kernels::dense_linear(rows, weight, bias)
+    {
+        let inputs = Vec::from_iter([rows, weight].into_iter().chain(bias));
+        return kernel.record(&inputs, |inputs| affine(&inputs[0], &inputs[1], inputs.get(2)));
+    }
+    affine(rows, weight, bias)
+}
+
 fn affine(rows: &Tensor, weight: &Tensor, bias: Option<&Tensor>) -> Tensor {
+    if let [members, inputs, _] = weight.size()[..] {
+        let rows = rows.reshape([members, -1, inputs]);
+        let product = match bias {
+            Some(bias) => bias.unsqueeze(1).baddbmm(&rows, weight, 1.0, 1.0),
+            None => rows.bmm(weight),
+        };
+        return product.flatten(0, 1);
+    }
     match bias {
         Some(bias) => bias.addmm(rows, weight),
         None => rows.mm(weight),
@@ -60,6 +82,11 @@ fn affine(rows: &Tensor, weight: &Tensor, bias: Option<&Tensor>) -> Tensor {
 }
 
 pub fn layer_norm(rows: &Tensor, gain: &Tensor, shift: &Tensor) -> Tensor {
+    if let [members, width] = gain.size()[..] {
+        let normal = rows.layer_norm::<&Tensor>([width], None, None, NORM_EPSILON, false);
+        return (normal.view([members, -1, width]) * gain.unsqueeze(1) + shift.unsqueeze(1))
+            .flatten(0, 1);
+    }
     rows.layer_norm(gain.size(), Some(gain), Some(shift), NORM_EPSILON, false)
 }
 
@@ -75,7 +102,20 @@ pub fn layer_norm_gelu(rows: &Tensor, gain: &Tensor, shift: &Tensor) -> Tensor {
     plain(rows, gain, shift)
 }
 
-/// `exponent` is above 0.
+/// `[batch, picks]`: what each row has in those columns.
+pub fn values_at(rows: &SparseRows, columns: &Tensor) -> Tensor {
+    if has_kernels(&rows.values) && is_kernel_data(rows) {
+        return kernels::values_at(rows, columns);
+    }
+    rows.to_dense().gather(1, columns, false)
+}
+
+/// The same rows, with fewer spare slots where shapes may change from step to step.
+pub fn packed(rows: SparseRows) -> SparseRows {
+    if has_kernels(&rows.values) && is_kernel_data(&rows) { kernels::packed(&rows) } else { rows }
+}
+
+/// The bases are not negative, and `exponent` is above 0.
 pub fn power(bases: &Tensor, exponent: f64) -> Tensor {
     if has_kernels(bases) && !bases.requires_grad() {
         return kernels::power(bases, exponent as f32);

@@ -1,8 +1,14 @@
-// What tch does not bind: custom autograd nodes, libtorch's thread pool and the TF32 switch.
+// What tch does not bind: custom autograd nodes, a random generator for each thread, OpenMP's
+// waiting and the TF32 switch.
 
+#include <ATen/CPUGeneratorImpl.h>
 #include <ATen/Context.h>
-#include <ATen/Parallel.h>
+#include <ATen/core/dispatch/Dispatcher.h>
+#include <omp.h>
 #include <torch/csrc/autograd/functions/utils.h>
+#include <torch/library.h>
+
+#include <thread>
 
 namespace {
 
@@ -41,6 +47,24 @@ struct KernelNode : torch::autograd::Node {
   Release release;
 };
 
+at::Generator& thread_generator() {
+  thread_local at::Generator generator = at::detail::createCPUGenerator();
+  return generator;
+}
+
+// Gives a random operation on the CPU this thread's generator, as its last argument.
+void with_thread_generator(const c10::OperatorHandle& op, c10::DispatchKeySet keys, c10::Stack* stack) {
+  if (keys.has(c10::DispatchKey::CPU) && stack->back().isNone()) stack->back() = thread_generator();
+  op.redispatchBoxed(keys.remove(c10::DispatchKey::BackendSelect), stack);
+}
+
+// rand, randn, randint, dropout and their like all end in one of these.
+TORCH_LIBRARY_IMPL(aten, BackendSelect, library) {
+  for (const char* name : {"uniform_", "normal_", "bernoulli_.float", "bernoulli_.Tensor", "random_",
+                           "random_.from", "random_.to", "exponential_", "multinomial"})
+    library.impl(name, torch::CppFunction::makeFromBoxedFunction<&with_thread_generator>());
+}
+
 }  // namespace
 
 extern "C" {
@@ -56,10 +80,17 @@ void latentloc_record(const at::Tensor* output, const at::Tensor* const* inputs,
   torch::autograd::set_history(*output, node);
 }
 
-void latentloc_parallel(int64_t parts, void (*work)(const void*, int64_t), const void* state) noexcept {
-  at::parallel_for(0, parts, 1, [&](int64_t begin, int64_t end) {
-    for (int64_t part = begin; part < end; ++part) work(state, part);
-  });
+void latentloc_seed_thread(uint64_t seed) noexcept { thread_generator().set_current_seed(seed); }
+
+// libgomp reads how long to spin from the environment as it loads, and by default spins for
+// milliseconds. But it hardly spins once it manages more threads than there are cores, so this
+// gives it a team of that many, which sleeps for good.
+void latentloc_stop_openmp_spinning() noexcept {
+  std::thread([] {
+#pragma omp parallel num_threads(omp_get_num_procs() + 2)
+    std::this_thread::yield();
+    for (;;) std::this_thread::sleep_for(std::chrono::hours(24));
+  }).detach();
 }
 
 void latentloc_forbid_tf32() noexcept { at::globalContext().setAllowTF32CuDNN(false); }

@@ -2,8 +2,7 @@
 
 use std::{
     ffi::c_void,
-    panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
-    sync::{Mutex, PoisonError},
+    panic::{AssertUnwindSafe, catch_unwind},
 };
 
 use tch::{Kind, Tensor};
@@ -23,11 +22,8 @@ unsafe extern "C" {
         ) -> bool,
         release: unsafe extern "C" fn(*mut c_void, bool),
     );
-    fn latentloc_parallel(
-        parts: i64,
-        work: unsafe extern "C" fn(*const c_void, i64),
-        state: *const c_void,
-    );
+    pub safe fn latentloc_seed_thread(seed: u64);
+    pub safe fn latentloc_stop_openmp_spinning();
     pub safe fn latentloc_forbid_tf32();
 }
 
@@ -137,29 +133,4 @@ unsafe extern "C" fn release(state: *mut c_void, only_gradients: bool) {
         }
     };
     _ = catch_unwind(AssertUnwindSafe(work));
-}
-
-/// Works on each part, on libtorch's own threads: a second pool would fight them for the cores.
-/// A panic in `work` is held until the threads are back from C++, and then goes on here.
-pub fn in_parallel<T: Send>(parts: impl Iterator<Item = T>, work: impl Fn(T) + Sync) {
-    unsafe extern "C" fn run(state: *const c_void, part: i64) {
-        // SAFETY: `state` points at `by_number` below, which outlives the call.
-        unsafe { (*state.cast::<&(dyn Fn(usize) + Sync)>())(part as usize) }
-    }
-    let parts: Vec<_> = parts.map(|part| Mutex::new(Some(part))).collect();
-    let panic = Mutex::new(None);
-    let by_number: &(dyn Fn(usize) + Sync) = &|number| {
-        let outcome = catch_unwind(AssertUnwindSafe(|| {
-            let part = parts[number].lock().unwrap_or_else(PoisonError::into_inner).take();
-            work(part.expect("each part is worked on once"));
-        }));
-        if let Err(payload) = outcome {
-            *panic.lock().unwrap_or_else(PoisonError::into_inner) = Some(payload);
-        }
-    };
-    // SAFETY: see `run`.
-    unsafe { latentloc_parallel(parts.len() as i64, run, (&raw const by_number).cast()) };
-    if let Some(payload) = panic.into_inner().unwrap_or_else(PoisonError::into_inner) {
-        resume_unwind(payload);
-    }
 }

@@ -42,7 +42,31 @@ impl SparseRows {
     }
 }
 
+/// Rows 0, `stride`, 2·`stride` and so on.
+pub fn every_nth(rows: &Tensor, stride: i64) -> Tensor {
+    if stride == 1 { rows.shallow_clone() } else { rows.slice(0, None, None, stride).contiguous() }
+}
+
 impl Rows {
+    /// `[batch, width]`
+    pub fn shape(&self) -> [i64; 2] {
+        match self {
+            Self::Sparse(rows) => [rows.values.size()[0], rows.width],
+            Self::Dense(rows) => [rows.size()[0], rows.size()[1]],
+        }
+    }
+
+    pub fn every_nth(&self, stride: i64) -> Self {
+        match self {
+            Self::Sparse(rows) => Self::Sparse(SparseRows {
+                columns: every_nth(&rows.columns, stride),
+                values: every_nth(&rows.values, stride),
+                width: rows.width,
+            }),
+            Self::Dense(rows) => Self::Dense(every_nth(rows, stride)),
+        }
+    }
+
     /// Dense rows get a slot for every column.
     pub fn to_sparse(&self) -> SparseRows {
         match self {

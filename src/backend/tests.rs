@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use anyhow::bail;
 use tch::{Device, Kind, Tensor, kind::FLOAT_CPU};
 
-use super::{Mode, Recording, Replay, Rows, SparseRows, ops};
+use super::{Mode, Recording, Replay, Rows, SparseRows, ops, threads};
 use crate::settings::Precision;
 
 /// Rows and width. The largest are split between threads.
@@ -56,6 +56,14 @@ fn kernels_match_plain_tch() {
         assert_agrees(&[values(&[50, width], 1.0)], |t| ops::linear(&input, &t[0], None));
         let bases = values(&[rows, width], 4.0).relu() * 80.0;
         assert!(ops::power(&bases, 2.7).allclose(&bases.pow_tensor_scalar(2.7), 1e-5, 0.0, false));
+        let columns = sparse(rows + 1, width).columns.narrow(0, 1, rows);
+        assert!(ops::values_at(&target, &columns).allclose(&target.to_dense().gather(1, &columns, false), 1e-6, 0.0, false));
+        assert!(ops::packed(target.shallow_clone()).to_dense().equal(&target.to_dense()));
+        threads::on_own_threads(4, false, || {
+            let inputs = [values(&[rows, 90], 1.0), values(&[90, width], 2.0), values(&[width], 3.0)];
+            assert_agrees(&inputs, |t| ops::linear(&Rows::Dense(t[0].shallow_clone()), &t[1], Some(&t[2])));
+        })
+        .unwrap();
         for spread in [1.0, 60.0] {
             let matrix = || values(&[rows, width], 1.0) * spread;
             if width > 1 {

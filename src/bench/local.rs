@@ -25,7 +25,7 @@ pub fn slots(bench: &Bench) -> Result<Vec<DeviceChoice>> {
     } else {
         Some(bench.device)
     };
-    let cores = thread::available_parallelism().map_or(1, usize::from);
+    let cores = backend::threads::cores();
     let devices = match (backend::select(wanted.unwrap_or(DeviceChoice::Cuda(0)))?, bench.device) {
         (Device::Cpu, _) => vec![DeviceChoice::Cpu; (cores / bench.plan.threads).max(1)],
         (_, DeviceChoice::Auto) => (0..backend::gpu_count()).map(DeviceChoice::Cuda).collect(),

@@ -199,7 +199,7 @@ pub fn plot(args: &PlotArgs) -> Result<()> {
 
 fn load(args: &ModelArgs) -> Result<(Locator, DataFacts)> {
     let device = backend::select(args.device)?;
-    backend::use_threads(args.threads.map(usize::from));
+    backend::threads::use_threads(args.threads.map(usize::from));
     ModelFile::load(&RunFolder::at(&args.run), device)
 }
 

@@ -1,6 +1,7 @@
 //! Results on standard output; progress and notes on standard error.
 
 use std::{
+    collections::HashMap,
     io::{self, Write},
     time::{Duration, Instant},
 };
@@ -11,7 +12,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use crate::{
     experiment::Event,
     metrics::Metric,
-    train::{Curve, PhaseName, Quantity},
+    train::{Curve, PhaseName, Quantity, Record},
 };
 
 /// How often a log file gets a line.
@@ -45,69 +46,69 @@ pub fn bar() -> ProgressBar {
         .with_finish(ProgressFinish::AndClear)
 }
 
-/// A bar on a terminal, and a line now and then elsewhere.
+/// One bar for all the networks on a terminal, and a line now and then elsewhere.
 pub struct TrainingDisplay {
     bar: ProgressBar,
-    phase: Option<PhaseName>,
+    phases: HashMap<PhaseName, PhaseProgress>,
+    logged_at: Instant,
+}
+
+#[derive(Default)]
+struct PhaseProgress {
+    step: usize,
+    steps: usize,
     loss: String,
     validation: String,
-    logged_at: Instant,
 }
 
 impl TrainingDisplay {
     pub fn new() -> Self {
-        Self {
-            bar: bar(),
-            phase: None,
-            loss: String::new(),
-            validation: String::new(),
-            logged_at: Instant::now(),
-        }
+        Self { bar: bar().with_prefix("train"), phases: HashMap::new(), logged_at: Instant::now() }
     }
 
     pub fn show(&mut self, event: Event) {
         match event {
             Event::Note(text) => self.bar.suspend(|| note(text)),
-            Event::Record(record) => {
-                if Some(record.phase) != self.phase {
-                    self.validation.clear();
-                }
-                self.loss =
-                    format!("loss {:.3}", record.figures[&Curve::Training(Quantity::TotalLoss)]);
-                let mut figures = [
-                    Quantity::Metric(Metric::Mean2d),
-                    Quantity::Metric(Metric::RoomPct),
-                    Quantity::TotalLoss,
-                ]
-                .into_iter()
-                .filter_map(|name| {
-                    Some((name.clone(), record.figures.get(&Curve::Validation(name))?))
-                });
-                if let Some((name, value)) = figures.next() {
-                    self.validation = format!(", validation {name} {value:.2}");
-                }
-                self.bar.set_message(format!("{}{}", self.loss, self.validation));
-            }
-            Event::Step { phase, step, steps } => {
-                if Some(phase) != self.phase {
-                    self.phase = Some(phase);
-                    self.validation.clear();
-                    self.bar.reset();
-                    self.bar.set_length(steps as u64);
-                    self.bar.set_prefix(phase.to_string());
-                }
-                self.bar.set_position(step as u64);
-                if step == steps || (self.bar.is_hidden() && self.logged_at.elapsed() >= LOG_EVERY)
-                {
-                    self.bar.suspend(|| {
-                        note(&format!(
-                            "{phase:<6} step {step}/{steps}: {}{}",
-                            self.loss, self.validation
-                        ))
-                    });
-                    self.logged_at = Instant::now();
-                }
+            Event::Record(record) => self.show_record(record),
+            Event::Step { phase, step, steps } => self.show_step(phase, step, steps),
+        }
+    }
+
+    fn show_record(&mut self, record: &Record) {
+        let has_validation = self
+            .phases
+            .values()
+            .any(|phase| phase.step < phase.steps && !phase.validation.is_empty());
+        let progress = self.phases.entry(record.phase).or_default();
+        progress.loss =
+            format!("loss {:.3}", record.figures[&Curve::Training(Quantity::TotalLoss)]);
+        let shown = [
+            Quantity::Metric(Metric::Mean2d),
+            Quantity::Metric(Metric::RoomPct),
+            Quantity::TotalLoss,
+        ];
+        for name in shown.into_iter().rev() {
+            if let Some(value) = record.figures.get(&Curve::Validation(name.clone())) {
+                progress.validation = format!(", validation {name} {value:.2}");
             }
         }
+        // The network that is validated has the most to say.
+        if !has_validation || !progress.validation.is_empty() {
+            self.bar.set_message(format!("{}{}", progress.loss, progress.validation));
+        }
+    }
+
+    fn show_step(&mut self, phase: PhaseName, step: usize, steps: usize) {
+        let progress = self.phases.entry(phase).or_default();
+        progress.step = step;
+        progress.steps = steps;
+        if step == steps || (self.bar.is_hidden() && self.logged_at.elapsed() >= LOG_EVERY) {
+            let line =
+                format!("{phase:<6} step {step}/{steps}: {}{}", progress.loss, progress.validation);
+            self.bar.suspend(|| note(&line));
+            self.logged_at = Instant::now();
+        }
+        self.bar.set_length(self.phases.values().map(|phase| phase.steps as u64).sum());
+        self.bar.set_position(self.phases.values().map(|phase| phase.step as u64).sum());
     }
 }

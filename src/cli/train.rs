@@ -10,7 +10,7 @@ use super::{
     signals::Signals,
 };
 use crate::{
-    backend,
+    backend::{self, DeviceChoice},
     experiment::{self, Job},
     method,
     metrics::Metric,
@@ -53,7 +53,7 @@ pub fn train(args: TrainArgs) -> Result<()> {
         "there is no run to resume in --out yet; give the first command again, with --resume",
     )?;
     let device = backend::select(args.device)?;
-    let threads = backend::use_threads(args.threads.map(usize::from));
+    let threads = backend::threads::use_threads(args.threads.map(usize::from));
 
     let dataset = Dataset::load(&data, args.test.as_deref(), &args.reading.conventions(), &note)?;
     let inspection = Inspection::of(&dataset);
@@ -67,6 +67,7 @@ pub fn train(args: TrainArgs) -> Result<()> {
         inspection: &inspection,
         settings: &settings,
         device,
+        device_flag: Some(args.device).filter(|&choice| choice != DeviceChoice::Auto),
         threads,
         out,
         resume,

@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use anyhow::Result;
+use tch::Device;
 
 use super::{Job, Parts, outputs};
 use crate::{
+    backend::threads,
     features::Features,
     locate::{Calibration, Fitted, Locator, calibrate},
     method::{self, Estimator, Fit, Journal, NeighbourRule},
@@ -13,6 +15,7 @@ use crate::{
     run::{self, RunFolder},
     settings::{Layers, Settings},
     survey::{Frame, Survey},
+    train::Stage,
 };
 
 /// The final model, and the first fit's misses on validation.
@@ -23,23 +26,44 @@ pub fn fit_and_calibrate(
     job: &Job,
     parts: &Parts,
     folder: &RunFolder,
-    journal: &mut dyn Journal,
+    journal: &dyn Journal,
 ) -> Result<(Locator, Vec<Miss>)> {
-    let validation = parts.validation.as_ref();
-    let refits = job.settings.train.refit && validation.is_some();
-    let fitted = fit(job, journal, &parts.first_fit, validation, None, !refits)?;
-    let calibration = calibrate(&fitted, &parts.first_fit, validation, parts.splitter)?;
-    let first = Locator::new(fitted, calibration);
-    let misses = match validation.filter(|_| first.check_can_locate().is_ok()) {
-        Some(validation) => {
-            outputs::save_predictions(folder, run::VALIDATION, &first, validation)?.misses
-        }
-        None => Vec::new(),
+    let settings = job.settings;
+    let refits = settings.train.refit && parts.validation.is_some();
+    let first_fit = |job: &Job| -> Result<(Locator, Vec<Miss>)> {
+        let validation = parts.validation.as_ref();
+        let fitted =
+            fit(job, journal, &parts.first_fit, Pass::First { validation, is_final: !refits })?;
+        let calibration = calibrate(&fitted, &parts.first_fit, validation, parts.splitter)?;
+        let locator = Locator::new(fitted, calibration);
+        let misses = match validation.filter(|_| locator.check_can_locate().is_ok()) {
+            Some(validation) => {
+                outputs::save_predictions(folder, run::VALIDATION, &locator, validation)?.misses
+            }
+            None => Vec::new(),
+        };
+        Ok((locator, misses))
     };
     if !refits {
-        return Ok((first, misses));
+        return first_fit(job);
     }
-    let refitted = fit(job, journal, &parts.train, None, Some(first.estimator()), true)?;
+
+    let can_overlap = job.device == Device::Cpu
+        && job.threads > 1
+        && !method::named_in(settings)?.refit_needs_first_fit(settings);
+    let ((first, misses), refitted) = if can_overlap {
+        let first_threads = (job.threads / (settings.train.members + 1)).max(1);
+        let with_threads = |threads: usize| Job { threads, out: None, ..*job };
+        let (first, refitted) = threads::join(
+            || first_fit(&with_threads(first_threads)),
+            || fit(&with_threads(job.threads - first_threads), journal, &parts.train, Pass::Refit(None)),
+        );
+        (first?, refitted?)
+    } else {
+        let first = first_fit(job)?;
+        let refitted = fit(job, journal, &parts.train, Pass::Refit(Some(first.0.estimator())))?;
+        (first, refitted)
+    };
     Ok((Locator::new(refitted, first.calibration().clone()), misses))
 }
 
@@ -48,7 +72,7 @@ pub fn baseline(
     job: &Job,
     parts: &Parts,
     model: &Locator,
-    journal: &mut dyn Journal,
+    journal: &dyn Journal,
 ) -> Result<Option<(NeighbourRule, Metrics)>> {
     let is_wanted = job.settings.baseline && model.check_can_locate().is_ok();
     let (Some(test), Some(validation), true) = (&parts.test, &parts.validation, is_wanted) else {
@@ -60,8 +84,13 @@ pub fn baseline(
         settings.knn = job.settings.knn;
     }
     let job = &Job { settings: &settings, out: None, ..*job };
-    let tuned = fit(job, journal, &parts.first_fit, Some(validation), None, false)?;
-    let refitted = fit(job, journal, &parts.train, None, Some(&*tuned.estimator), true)?;
+    let tuned = fit(
+        job,
+        journal,
+        &parts.first_fit,
+        Pass::First { validation: Some(validation), is_final: false },
+    )?;
+    let refitted = fit(job, journal, &parts.train, Pass::Refit(Some(&*tuned.estimator)))?;
     let (_, misses) = Locator::new(refitted, Calibration::default()).score(test)?;
     Ok(tuned
         .estimator
@@ -69,18 +98,33 @@ pub fn baseline(
         .map(|rule| (rule, metrics::summarise(misses.iter().flatten()))))
 }
 
-fn fit(
-    job: &Job,
-    journal: &mut dyn Journal,
-    survey: &Survey,
-    validation: Option<&Survey>,
-    earlier: Option<&dyn Estimator>,
-    is_final: bool,
-) -> Result<Fitted> {
-    let Job { dataset, settings, device, .. } = *job;
+enum Pass<'a> {
+    First {
+        validation: Option<&'a Survey>,
+        is_final: bool,
+    },
+    /// With the first fit, if that has ended.
+    Refit(Option<&'a dyn Estimator>),
+}
+
+fn fit(job: &Job, journal: &dyn Journal, survey: &Survey, pass: Pass) -> Result<Fitted> {
+    let Job { dataset, settings, device, threads, .. } = *job;
     let method = method::named_in(settings)?;
     let features = Arc::new(Features::of(survey, Frame::around(survey, dataset.units), settings));
-    let fit =
-        Fit { survey, features: features.clone(), settings, device, validation, earlier, is_final };
+    let (stage, validation, earlier, is_final) = match pass {
+        Pass::First { validation, is_final } => (Stage::Fit, validation, None, is_final),
+        Pass::Refit(earlier) => (Stage::Refit, None, earlier, true),
+    };
+    let fit = Fit {
+        survey,
+        features: features.clone(),
+        settings,
+        device,
+        threads,
+        validation,
+        stage,
+        earlier,
+        is_final,
+    };
     Ok(Fitted { method, features, estimator: method.fit(&fit, journal)? })
 }

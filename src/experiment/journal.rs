@@ -1,31 +1,45 @@
 //! Keeps the run folder up with training, so that it can be watched and resumed.
+//!
+//! Networks train side by side. Each now and then deposits a copy of its state, and a checkpoint is
+//! the latest deposit of every one.
 
 use std::{
     collections::BTreeMap,
-    sync::atomic::Ordering,
+    sync::{Mutex, MutexGuard, OnceLock, PoisonError, atomic::Ordering},
     time::{Duration, Instant},
 };
 
-use anyhow::{Result, bail};
-use tch::Tensor;
+use anyhow::{Result, anyhow, bail};
+use tch::{Device, Tensor};
 
-use super::{Event, Job, Stopped, check_resumable};
+use super::{Event, Job, OnEvent, Stopped, check_resumable};
 use crate::{
+    backend::threads::{Turn, Turns},
     method::Journal,
     report,
-    run::{Checkpoint, Identity, Progress, RunFolder, Timings, history, this_build},
-    train::{Cursor, Observer, PhaseName, Record, Trainer},
+    run::{
+        Checkpoint, Identity, NetworkProgress, Progress, RunFolder, Timings, history, this_build,
+    },
+    train::{Cursor, Observer, Part, PhaseName, Record, Stage, Trainer},
 };
 
 const REDRAW_EVERY: Duration = Duration::from_secs(4);
+const DEPOSITS_PER_CHECKPOINT: u32 = 4;
 
 pub struct RunJournal<'a> {
     job: &'a Job<'a>,
     folder: &'a RunFolder,
-    on_event: &'a mut dyn FnMut(Event),
+    turns: Turns,
+    /// Why a network failed, which ends the others too.
+    failure: OnceLock<String>,
+    shared: Mutex<Shared<'a>>,
+}
+
+struct Shared<'a> {
+    on_event: OnEvent<'a>,
     checkpoint: Checkpoint,
-    networks_trained: usize,
-    /// How far into each phase the first network's kept weights came from.
+    /// Every record so far. The checkpoint has those up to each network's last deposit.
+    history: Vec<Record>,
     kept_shares: Vec<f64>,
     saved_at: Instant,
     drawn_at: Instant,
@@ -33,8 +47,12 @@ pub struct RunJournal<'a> {
 
 /// The journal while one network trains.
 struct Entry<'a, 'b> {
-    journal: &'a mut RunJournal<'b>,
+    journal: &'a RunJournal<'b>,
     trainer: &'a Trainer<'a>,
+    progress: NetworkProgress,
+    /// None only while it waits for the next.
+    turn: Option<Turn<'a>>,
+    deposited_at: Instant,
 }
 
 impl<'a> RunJournal<'a> {
@@ -43,18 +61,12 @@ impl<'a> RunJournal<'a> {
         job: &'a Job,
         folder: &'a RunFolder,
         identity: Identity,
-        on_event: &'a mut dyn FnMut(Event),
+        on_event: OnEvent<'a>,
     ) -> Result<Self> {
         let build = this_build()?.to_owned();
         let checkpoint = if folder.is_unused() {
-            let progress = Progress {
-                identity,
-                cursors: Vec::new(),
-                layouts: Vec::new(),
-                builds: vec![build],
-                history: Vec::new(),
-                seconds: 0.0,
-            };
+            let progress =
+                Progress { identity, networks: Vec::new(), builds: vec![build], seconds: 0.0 };
             let checkpoint = Checkpoint { progress, tensors: BTreeMap::new() };
             checkpoint.save(folder)?;
             checkpoint
@@ -63,8 +75,9 @@ impl<'a> RunJournal<'a> {
             check_resumable(folder, &identity, &checkpoint.progress.identity)?;
             on_event(Event::Note("Resuming from the checkpoint."));
             let progress = &mut checkpoint.progress;
-            if progress.cursors.is_empty() {
+            if progress.networks.is_empty() {
                 progress.builds = vec![build];
+                checkpoint.tensors.clear();
             } else if !progress.builds.contains(&build) {
                 on_event(Event::Note("Another build of latentloc began this run."));
                 progress.builds.push(build);
@@ -76,106 +89,195 @@ impl<'a> RunJournal<'a> {
                 folder.path().display()
             );
         };
+        let history = checkpoint
+            .progress
+            .networks
+            .iter()
+            .flat_map(|network| network.history.clone())
+            .collect();
         let now = Instant::now();
-        Ok(Self {
-            job,
-            folder,
+        let shared = Shared {
             on_event,
             checkpoint,
-            networks_trained: 0,
+            history,
             kept_shares: Vec::new(),
             saved_at: now,
             drawn_at: now,
-        })
+        };
+        // A GPU has one random state, and a graph cannot be captured beside other work.
+        let turns = Turns::new(if job.device == Device::Cpu { job.threads } else { 1 });
+        Ok(Self { job, folder, turns, failure: OnceLock::new(), shared: Mutex::new(shared) })
     }
 
-    pub fn builds(&self) -> &[String] {
-        &self.checkpoint.progress.builds
-    }
-
-    /// Another build may number the access points or places otherwise, or have other layers. Its
-    /// weights would then load without complaint, or not at all, and mean something else.
-    fn discard_unless_laid_out_as(&mut self, layout: &str, first_phase: PhaseName) {
-        let index = self.networks_trained;
-        let progress = &mut self.checkpoint.progress;
-        let is_begun = index < progress.cursors.len();
-        if is_begun && progress.layouts.get(index).is_none_or(|stored| stored != layout) {
-            progress.cursors.truncate(index);
-            progress.layouts.truncate(index);
-            let records = progress.history.iter().take_while(|record| record.phase != first_phase);
-            progress.history.truncate(records.count());
-            (self.on_event)(Event::Note(&format!(
-                "The stored weights do not fit this build's model, so training starts again at `{first_phase}`."
-            )));
-        }
+    pub fn builds(&self) -> Vec<String> {
+        self.shared().checkpoint.progress.builds.clone()
     }
 
     pub fn finish(&self) -> Result<Timings> {
-        let Progress { cursors, history, seconds, .. } = &self.checkpoint.progress;
-        history::write(self.folder, history)?;
+        let mut shared = self.shared();
+        shared.write_history(self.folder)?;
+        let Progress { networks, seconds, .. } = &shared.checkpoint.progress;
         Ok(Timings {
-            steps: cursors.iter().map(|cursor| cursor.steps_taken).sum(),
-            steps_s: cursors.iter().fold(0.0, |sum, cursor| sum + cursor.seconds),
-            fit_s: seconds + self.saved_at.elapsed().as_secs_f64(),
+            steps: networks.iter().map(|network| network.cursor.steps_taken).sum(),
+            steps_s: networks.iter().fold(0.0, |sum, network| sum + network.cursor.seconds),
+            fit_s: seconds + shared.saved_at.elapsed().as_secs_f64(),
             predict_s: 0.0,
         })
+    }
+
+    fn shared(&self) -> MutexGuard<'_, Shared<'a>> {
+        self.shared.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn check_may_go_on(&self) -> Result<()> {
+        if self.job.stop.load(Ordering::Relaxed) {
+            let path = self.folder.path().to_string_lossy();
+            let device = self
+                .job
+                .device_flag
+                .map(|choice| format!(" --device {choice}"))
+                .unwrap_or_default();
+            bail!(Stopped(format!(
+                "Saved. Go on with: latentloc train --resume --out {}{device}",
+                shlex::try_quote(&path)?
+            )));
+        }
+        self.failure.get().map_or(Ok(()), |failure| Err(anyhow!("{failure}")))
+    }
+
+    fn train_from_deposit(&self, trainer: &Trainer, layout: &str, turn: Turn) -> Result<()> {
+        self.check_may_go_on()?;
+        let name = PhaseName { stage: trainer.stage, member: trainer.member, part: Part::Main };
+        let (stored, state) = self.shared().withdraw(name, layout);
+        if stored.is_some() {
+            trainer.objective.network.load(|weight| state.get(weight))?;
+        }
+        let fresh = || NetworkProgress {
+            name,
+            layout: layout.into(),
+            cursor: Cursor::default(),
+            history: Vec::new(),
+        };
+        let progress = stored.unwrap_or_else(fresh);
+        let mut cursor = progress.cursor.clone();
+        let mut entry = Entry {
+            journal: self,
+            trainer,
+            progress,
+            turn: Some(turn),
+            deposited_at: Instant::now(),
+        };
+        trainer.run(&mut cursor, &state, &mut entry)?;
+
+        entry.deposit(&cursor, BTreeMap::new());
+        if trainer.stage == Stage::Fit {
+            let kept = cursor.kept_steps.iter().zip(trainer.phases);
+            self.shared().kept_shares =
+                kept.map(|(&step, phase)| step as f64 / phase.steps as f64).collect();
+        }
+        Ok(())
     }
 }
 
 impl Journal for RunJournal<'_> {
-    fn train(&mut self, trainer: &Trainer, layout: &str) -> Result<()> {
-        self.discard_unless_laid_out_as(layout, trainer.name_of(&trainer.phases[0]));
-        let index = self.networks_trained;
-        let network = trainer.objective.network;
+    fn wait_for_turn(&self) -> Turn<'_> {
+        self.turns.wait()
+    }
+
+    fn train(&self, trainer: &Trainer, layout: &str, turn: Turn) -> Result<()> {
+        let outcome = self.train_from_deposit(trainer, layout, turn);
+        outcome.inspect_err(|error| _ = self.failure.set(format!("{error:#}")))
+    }
+
+    fn kept_shares(&self) -> Vec<f64> {
+        self.shared().kept_shares.clone()
+    }
+}
+
+impl Shared<'_> {
+    /// The network's last deposit, and its tensors by their own names.
+    ///
+    /// Another build may number the access points or places otherwise, or have other layers, and
+    /// another device may stack the members. Such weights would mean something else, and are dropped.
+    fn withdraw(
+        &mut self,
+        name: PhaseName,
+        layout: &str,
+    ) -> (Option<NetworkProgress>, BTreeMap<String, Tensor>) {
         let Checkpoint { progress, tensors } = &mut self.checkpoint;
-        let stored_name = |name: &str| format!("network{index}.{name}");
-        if index < progress.cursors.len() {
-            network.load(|name| tensors.get(&stored_name(name)))?;
-        } else {
-            progress.cursors.push(Cursor::default());
-            progress.layouts.push(layout.into());
+        let is_unusable = |stored: &mut NetworkProgress| {
+            let is_stacked_otherwise = stored.name.stage == name.stage
+                && stored.name.member.is_some() != name.member.is_some();
+            is_stacked_otherwise || (stored.name == name && stored.layout != layout)
+        };
+        for NetworkProgress { name, .. } in progress.networks.extract_if(.., is_unusable) {
+            tensors.retain(|key, _| !key.starts_with(&prefix_of(name)));
+            self.history.retain(|record| {
+                (record.phase.stage, record.phase.member) != (name.stage, name.member)
+            });
+            (self.on_event)(Event::Note(&format!(
+                "The stored weights do not fit this build's model or device, so training starts again at `{name}`."
+            )));
         }
-        let mut cursor = progress.cursors[index].clone();
-        let state =
-            tensors.iter().map(|(name, tensor)| (name.clone(), tensor.shallow_clone())).collect();
-        // These are the live weights, so every later checkpoint has them as they then are.
-        for (name, weight) in network.weights() {
-            tensors.insert(stored_name(&name), weight);
-        }
-        trainer.run(&mut cursor, &state, &mut Entry { journal: self, trainer })?;
-
-        if index == 0 {
-            let kept = cursor.kept_steps.iter().zip(trainer.phases);
-            self.kept_shares =
-                kept.map(|(&step, phase)| step as f64 / phase.steps as f64).collect();
-        }
-        self.checkpoint.progress.cursors[index] = cursor;
-        self.networks_trained += 1;
-        Ok(())
+        let own = |(key, tensor): (&String, &Tensor)| {
+            Some((key.strip_prefix(&prefix_of(name))?.to_owned(), tensor.shallow_clone()))
+        };
+        (
+            progress.networks.iter().find(|stored| stored.name == name).cloned(),
+            tensors.iter().filter_map(own).collect(),
+        )
     }
 
-    fn networks_trained(&self) -> usize {
-        self.networks_trained
+    /// Network by network, however their records came in.
+    fn write_history(&mut self, folder: &RunFolder) -> Result<()> {
+        self.history
+            .sort_by_key(|record| (record.phase.stage == Stage::Refit, record.phase.member));
+        history::write(folder, &self.history)
     }
+}
 
-    fn kept_shares(&self) -> &[f64] {
-        &self.kept_shares
+/// What the names of a network's tensors start with in the checkpoint.
+fn prefix_of(name: PhaseName) -> String {
+    format!("{name}/")
+}
+
+impl Entry<'_, '_> {
+    /// `state` is the optimiser's, in the middle of a phase.
+    fn deposit(&mut self, cursor: &Cursor, state: BTreeMap<String, Tensor>) {
+        self.progress.cursor = cursor.clone();
+        let prefix = prefix_of(self.progress.name);
+        let all = self.trainer.objective.network.weights().into_iter().chain(state);
+        let copies: Vec<_> = all
+            .map(|(name, tensor)| {
+                (format!("{prefix}{name}"), tensor.detach().to(Device::Cpu).copy())
+            })
+            .collect();
+
+        let Checkpoint { progress, tensors } = &mut self.journal.shared().checkpoint;
+        tensors.retain(|name, _| !name.starts_with(&prefix));
+        tensors.extend(copies);
+        progress.networks.retain(|network| network.name != self.progress.name);
+        progress.networks.push(self.progress.clone());
+        self.deposited_at = Instant::now();
     }
 }
 
 impl Observer for Entry<'_, '_> {
     fn note(&mut self, text: &str) {
-        (self.journal.on_event)(Event::Note(text));
+        (self.journal.shared().on_event)(Event::Note(text));
     }
 
     fn record(&mut self, record: Record) -> Result<()> {
-        let journal = &mut *self.journal;
-        (journal.on_event)(Event::Record(&record));
-        journal.checkpoint.progress.history.push(record);
-        if journal.drawn_at.elapsed() >= REDRAW_EVERY {
-            history::write(journal.folder, &journal.checkpoint.progress.history)?;
-            report::draw_losses(journal.folder)?;
-            journal.drawn_at = Instant::now();
+        let mut shared = self.journal.shared();
+        (shared.on_event)(Event::Record(&record));
+        shared.history.push(record.clone());
+        self.progress.history.push(record);
+        if shared.drawn_at.elapsed() >= REDRAW_EVERY {
+            shared.write_history(self.journal.folder)?;
+            shared.drawn_at = Instant::now();
+            // The other networks need not wait for the drawing.
+            drop(shared);
+            report::draw_losses(self.journal.folder)?;
         }
         Ok(())
     }
@@ -185,32 +287,33 @@ impl Observer for Entry<'_, '_> {
         cursor: &Cursor,
         state: &dyn Fn() -> BTreeMap<String, Tensor>,
     ) -> Result<()> {
-        let journal = &mut *self.journal;
+        let RunJournal { job, folder, .. } = *self.journal;
+        let outcome = self.journal.check_may_go_on();
+        let must_stop = outcome.as_ref().is_err_and(|error| error.is::<Stopped>());
+        let deposits = must_stop
+            || self.deposited_at.elapsed() >= job.checkpoint_every / DEPOSITS_PER_CHECKPOINT;
+        if deposits {
+            self.deposit(cursor, state());
+        }
+
+        let mut shared = self.journal.shared();
         let phase = &self.trainer.phases[cursor.kept_steps.len()];
-        let steps = phase.stop_at;
-        (journal.on_event)(Event::Step {
+        (shared.on_event)(Event::Step {
             phase: self.trainer.name_of(phase),
             step: cursor.step,
-            steps,
+            steps: phase.stop_at,
         });
-
-        let must_stop = journal.job.stop.load(Ordering::Relaxed);
-        if must_stop || journal.saved_at.elapsed() >= journal.job.checkpoint_every {
-            let Checkpoint { progress, tensors } = &mut journal.checkpoint;
-            progress.cursors[journal.networks_trained] = cursor.clone();
-            progress.seconds +=
-                std::mem::replace(&mut journal.saved_at, Instant::now()).elapsed().as_secs_f64();
-            tensors.extend(state());
-            journal.checkpoint.save(journal.folder)?;
+        if must_stop || (deposits && shared.saved_at.elapsed() >= job.checkpoint_every) {
+            let since_saved = std::mem::replace(&mut shared.saved_at, Instant::now()).elapsed();
+            shared.checkpoint.progress.seconds += since_saved.as_secs_f64();
+            shared.checkpoint.save(folder)?;
         }
         if must_stop {
-            history::write(journal.folder, &journal.checkpoint.progress.history)?;
-            let path = journal.folder.path().to_string_lossy();
-            bail!(Stopped(format!(
-                "Saved. Go on with: latentloc train --resume --out {}",
-                shlex::try_quote(&path)?
-            )));
+            shared.write_history(folder)?;
         }
+        drop(shared);
+        outcome?;
+        self.turn = self.turn.take().map(Turn::renewed);
         Ok(())
     }
 }

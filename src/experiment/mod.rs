@@ -15,7 +15,7 @@ pub use cautions::answer_cautions;
 pub use protocol::Parts;
 
 use crate::{
-    backend::{self, Mode},
+    backend::{self, DeviceChoice, Mode},
     method, metrics, report,
     run::{self, Checkpoint, DataHashes, Identity, RunFolder, Summary, Timings, Versions},
     settings::Settings,
@@ -29,6 +29,8 @@ pub struct Job<'a> {
     pub inspection: &'a Inspection,
     pub settings: &'a Settings,
     pub device: Device,
+    /// What `--device` said, unless that was `auto`.
+    pub device_flag: Option<DeviceChoice>,
     pub threads: usize,
     /// None for a new folder under `runs/`.
     pub out: Option<PathBuf>,
@@ -43,6 +45,9 @@ pub enum Event<'a> {
     Step { phase: PhaseName, step: usize, steps: usize },
     Record(&'a Record),
 }
+
+/// It is called from the threads that train, by one at a time.
+pub type OnEvent<'a> = &'a mut (dyn FnMut(Event) + Send);
 
 /// Not a failure: the work is saved, and this says how to go on.
 #[derive(Debug)]
@@ -66,7 +71,7 @@ pub fn data_hashes(dataset: &Dataset) -> DataHashes {
     }
 }
 
-pub fn run(job: &Job, on_event: &mut dyn FnMut(Event)) -> Result<(RunFolder, Summary)> {
+pub fn run(job: &Job, on_event: OnEvent) -> Result<(RunFolder, Summary)> {
     let Job { dataset, settings, .. } = *job;
     method::named_in(settings)?;
     let parts = Parts::of(dataset, settings).with_context(|| dataset.title())?;
@@ -90,17 +95,17 @@ pub fn run(job: &Job, on_event: &mut dyn FnMut(Event)) -> Result<(RunFolder, Sum
     backend::process::keep_freed_memory();
     let _claim = folder.claim()?;
     parts.notes.iter().for_each(|note| on_event(Event::Note(note)));
-    let mut journal = RunJournal::open(job, &folder, identity.clone(), on_event)?;
+    let journal = RunJournal::open(job, &folder, identity.clone(), on_event)?;
     outputs::describe_run(job, &folder)?;
 
-    let (locator, validation_misses) = fit::fit_and_calibrate(job, &parts, &folder, &mut journal)?;
-    let builds = journal.builds().to_vec();
+    let (locator, validation_misses) = fit::fit_and_calibrate(job, &parts, &folder, &journal)?;
+    let builds = journal.builds();
     let timings = journal.finish()?;
 
     // Only from here on is the test split looked at.
     let outputs::Tested { misses: test, cautions, seconds: predict_s } =
         outputs::save(job, &folder, &locator, &parts, &identity.data.train)?;
-    let baseline = fit::baseline(job, &parts, &locator, &mut journal)?;
+    let baseline = fit::baseline(job, &parts, &locator, &journal)?;
     let summary = Summary {
         data: dataset.title(),
         simulated: dataset.description.simulated,
@@ -116,7 +121,7 @@ pub fn run(job: &Job, on_event: &mut dyn FnMut(Event)) -> Result<(RunFolder, Sum
         baseline: baseline.map(|(_, figures)| figures).unwrap_or_default(),
         seed: settings.seed,
         device: backend::describe(job.device),
-        precision: Mode::for_training(&settings.train, job.device).precision,
+        precision: Mode::for_training(&settings.train).precision,
         threads: job.threads,
         versions: Versions {
             latentloc: env!("CARGO_PKG_VERSION").into(),

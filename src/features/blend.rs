@@ -2,7 +2,7 @@
 
 use tch::Tensor;
 
-use crate::backend::SparseRows;
+use crate::backend::{SparseRows, ops};
 
 /// `pairs` is `[batch, 2·slots]`: a scan's decibels above the floor, and then its partner's. `share`
 /// is `[batch, 1]`: how far to go towards the partner.
@@ -14,7 +14,7 @@ use crate::backend::SparseRows;
 /// The masks are floats of 0 and 1, made with `sign` and `relu`, so that they multiply with no cast.
 pub fn blend(pairs: &SparseRows, share: &Tensor) -> SparseRows {
     // For each slot, what the other scan of the pair heard of that access point.
-    let counterparts = pairs.to_dense().gather(1, &pairs.columns, false) - &pairs.values;
+    let counterparts = ops::values_at(pairs, &pairs.columns) - &pairs.values;
     let [own, partner] = halves(&pairs.values);
     let [own_counterparts, _] = halves(&counterparts);
     let [own_is_shared, partner_is_shared] =
@@ -24,7 +24,7 @@ pub fn blend(pairs: &SparseRows, share: &Tensor) -> SparseRows {
     let keeps_own = (&uniform - share).sign_().maximum(&own_is_shared);
     let takes_partner = ((share - uniform).sign_() - &partner_is_shared).relu_();
     let blended = own.lerp_tensor(&own_counterparts, &(&own_is_shared * share)) * keeps_own;
-    pairs.with_values(Tensor::cat(&[blended, partner * takes_partner], 1))
+    ops::packed(pairs.with_values(Tensor::cat(&[blended, partner * takes_partner], 1)))
 }
 
 fn halves(values: &Tensor) -> [Tensor; 2] {

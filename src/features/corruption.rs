@@ -6,7 +6,7 @@ use tch::{Device, Kind, Tensor};
 
 use super::Siblings;
 use crate::{
-    backend::{self, Rows, SparseRows},
+    backend::{self, Rows, SparseRows, ops},
     settings::Corruption,
 };
 
@@ -85,7 +85,7 @@ pub fn add_strays(
     share: f64,
 ) -> SparseRows {
     let inputs = Tensor::randint(clean.width, levels.size(), (Kind::Int64, levels.device()));
-    let is_new = clean.to_dense().gather(1, &inputs, false).eq(0.0);
+    let is_new = ops::values_at(clean, &inputs).eq(0.0);
     let strays = levels * levels.rand_like().lt(share).logical_and(&is_new);
     SparseRows {
         columns: Tensor::cat(&[&clean.columns, &inputs], 1),

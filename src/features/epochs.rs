@@ -6,7 +6,10 @@ use rand::{Rng, seq::SliceRandom};
 use rand_pcg::Pcg64;
 
 use super::{Atlas, Places};
-use crate::settings::{Sampling, Settings};
+use crate::{
+    settings::{Sampling, Settings},
+    survey::{Survey, split},
+};
 
 const PARTNER_POSITIONS: usize = 64;
 
@@ -21,17 +24,12 @@ pub struct Epochs {
 }
 
 impl Epochs {
-    /// `sizes` counts the rows at each of the atlas's positions.
-    pub fn new(
-        sizes: &[usize],
-        rows: usize,
-        atlas: &Atlas,
-        places: &Places,
-        settings: &Settings,
-    ) -> Self {
+    pub fn new(survey: &Survey, atlas: &Atlas, places: &Places, settings: &Settings) -> Self {
+        let sizes: Vec<usize> = split::positions(survey).iter().map(Vec::len).collect();
+        let rows = survey.len();
         let mut groups = Vec::new();
         let mut start = 0;
-        for size in sizes {
+        for size in &sizes {
             groups.push(start..start + size);
             start += size;
         }

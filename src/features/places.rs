@@ -14,8 +14,9 @@ use crate::{
 const USUAL_SPREAD: f64 = 0.5;
 const SPACING_NEIGHBOUR: usize = 8;
 const SPACING_SAMPLES: usize = 1000;
-/// Beyond this many, positions too close together to tell apart share a place, which saves time.
-const PLACES_WITHOUT_MERGING: usize = 1024;
+/// Positions too close together to tell apart share a place, which saves time. Squares up to so many
+/// times [`Places::scale_m`] are merged while there are more than so many places.
+const MERGING: [(f64, usize); 2] = [(1.0, 1024), (2.0, 2048)];
 /// In units of [`Places::scale_m`].
 const FIRST_CELL: f64 = 0.125;
 const CELL_GROWTH: f64 = 1.15;
@@ -56,12 +57,9 @@ impl Places {
             _ => (0..atlas.spots.len()).map(|position| vec![position]).collect(),
         };
         let mut cell_m = FIRST_CELL * scale_m;
-        let most = |cell_m| {
-            if cell_m < scale_m {
-                head.most_places.min(PLACES_WITHOUT_MERGING)
-            } else {
-                head.most_places
-            }
+        let most = |cell_m: f64| {
+            let worth_merging = MERGING.iter().find(|&&(scales, _)| cell_m < scales * scale_m);
+            worth_merging.map_or(head.most_places, |&(_, places)| places.min(head.most_places))
         };
         while atlas.kinds.coordinates && members.len() > most(cell_m).max(atlas.storeys.len()) {
             members = grid_cells(atlas, cell_m);

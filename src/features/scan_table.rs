@@ -6,12 +6,17 @@ use super::KnownScans;
 use crate::backend::{self, SparseRows};
 
 /// It holds decibels above the level that stands for not heard, so that 0 is silence.
+///
+/// The readings lie end to end. A scan is the window that starts at its first reading and is as long
+/// as the longest scan, with the values past its own end set to 0.
 pub struct ScanTable {
+    /// `[scans]` and `[scans, 1]`.
     starts: Tensor,
     lengths: Tensor,
-    /// Reading 0 is a silent one, for spare slots to point at.
+    /// `[readings + slots]`
     inputs: Tensor,
     db_above_floor: Tensor,
+    /// 0, 1, 2 and so on, for each slot.
     slots: Tensor,
     width: i64,
 }
@@ -19,17 +24,17 @@ pub struct ScanTable {
 impl ScanTable {
     pub fn new(scans: &KnownScans, width: usize, floor: f64, device: Device) -> Self {
         let lengths: Vec<i64> = scans.iter().map(|scan| scan.len() as i64).collect();
-        let longest = lengths.iter().copied().max().unwrap_or(0).max(1);
-        let inputs: Vec<i64> =
-            [0].iter().chain(scans.flat().access_points).map(|&input| input.into()).collect();
-        let levels = Tensor::from_slice(&[&[floor as f32], scans.flat().levels].concat());
-        let lengths = Tensor::from_slice(&lengths).to(device).unsqueeze(1);
+        let longest = lengths.iter().copied().max().unwrap_or(0).max(1) as usize;
+        let mut inputs: Vec<i64> = scans.flat().access_points.iter().map(|&input| input.into()).collect();
+        inputs.resize(inputs.len() + longest, 0);
+        let levels = Tensor::from_slice(&[scans.flat().levels, &vec![floor as f32; longest]].concat());
+        let lengths = Tensor::from_slice(&lengths);
         Self {
-            starts: lengths.cumsum(0, Kind::Int64) - &lengths + 1,
-            lengths,
+            starts: (lengths.cumsum(0, Kind::Int64) - &lengths).to(device),
+            lengths: lengths.to_kind(Kind::Float).unsqueeze(1).to(device),
             inputs: Tensor::from_slice(&inputs).to(device),
             db_above_floor: (levels - floor).relu_().to(device),
-            slots: Tensor::arange(longest, (Kind::Int64, device)),
+            slots: Tensor::arange(longest as i64, (Kind::Float, device)),
             width: width as i64,
         }
     }
@@ -38,26 +43,20 @@ impl ScanTable {
         Tensor::arange(self.starts.size()[0], (Kind::Int64, self.starts.device()))
     }
 
-    /// Every batch has as many slots as the longest scan has readings.
+    /// `[rows, slots]`, with as many slots as the longest scan has readings.
     pub fn db_above_floor(&self, rows: &Tensor) -> SparseRows {
-        let is_spare = self.slots.ge_tensor(&self.lengths.index_select(0, rows));
-        self.at(&(self.starts.index_select(0, rows) + &self.slots).masked_fill_(&is_spare, 0))
+        let starts = self.starts.index_select(0, rows);
+        let windows = |readings: &Tensor| readings.unfold(0, self.slots.size()[0], 1).index_select(0, &starts);
+        let is_own = (self.lengths.index_select(0, rows) - &self.slots).clamp_(0.0, 1.0);
+        SparseRows { columns: windows(&self.inputs), values: windows(&self.db_above_floor) * is_own, width: self.width }
     }
 
     /// For each row, the decibels of `count` of its readings, drawn at random.
     pub fn random_levels(&self, rows: &Tensor, count: i64) -> Tensor {
         let lengths = self.lengths.index_select(0, rows);
-        let picks = Tensor::randint(1 << 30, [rows.size()[0], count], (Kind::Int64, rows.device()));
-        let readings =
-            self.starts.index_select(0, rows) + picks.remainder_tensor(&lengths.clamp_min(1));
-        self.at(&(readings * lengths.sign())).values
-    }
-
-    fn at(&self, readings: &Tensor) -> SparseRows {
-        SparseRows {
-            columns: backend::look_up(&self.inputs, readings),
-            values: backend::look_up(&self.db_above_floor, readings),
-            width: self.width,
-        }
+        let picks = Tensor::rand([rows.size()[0], count], (Kind::Float, rows.device())) * &lengths;
+        let readings = self.starts.index_select(0, rows).unsqueeze(1) + picks.to_kind(Kind::Int64);
+        // A scan with no readings has none to give.
+        backend::look_up(&self.db_above_floor, &readings) * lengths.sign()
     }
 }

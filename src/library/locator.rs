@@ -9,6 +9,7 @@ use anyhow::Result;
 use tch::Device;
 
 use crate::{
+    backend,
     estimate::Answer,
     features::{KnownScans, Matcher},
     locate,
@@ -25,7 +26,10 @@ pub struct Locator {
 
 impl Locator {
     /// Opens a run folder, of this or any earlier version of latentloc.
+    ///
+    /// This, like [`fit`](crate::fit), sets libtorch to one thread for the process, and works on rayon's.
     pub fn open(run: impl AsRef<Path>) -> Result<Self> {
+        backend::threads::use_threads(None);
         let (model, _) = ModelFile::load(&RunFolder::at(run.as_ref()), Device::Cpu)?;
         Ok(Self { matcher: model.features().vocabulary.matcher(), model: Mutex::new(model) })
     }

@@ -36,7 +36,7 @@ impl Settings {
 /// Does what `latentloc train` does, on a GPU if there is one, and opens the run that it writes to
 /// the folder `out`. A run of the same data and settings in `out` is finished or reused.
 ///
-/// Calls from several threads take turns, since libtorch has one random state for the process.
+/// Calls from several threads take turns, since each uses all the cores.
 pub fn fit(survey: &Survey, settings: &Settings, out: impl AsRef<Path>) -> Result<Locator> {
     static TURN: Mutex<()> = Mutex::new(());
     let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
@@ -45,7 +45,8 @@ pub fn fit(survey: &Survey, settings: &Settings, out: impl AsRef<Path>) -> Resul
         inspection: &survey.inspection,
         settings: &settings.0.clone().resolve()?,
         device: backend::select(DeviceChoice::Auto)?,
-        threads: tch::get_num_threads() as usize,
+        device_flag: None,
+        threads: backend::threads::use_threads(None),
         out: Some(out.as_ref().into()),
         resume: true,
         checkpoint_every: CHECKPOINT_EVERY,

@@ -32,7 +32,7 @@ impl Method for Centroid {
         "centroid"
     }
 
-    fn fit(&self, fit: &Fit, _: &mut dyn Journal) -> Result<Box<dyn Estimator>> {
+    fn fit(&self, fit: &Fit, _: &dyn Journal) -> Result<Box<dyn Estimator>> {
         let features = fit.features.clone();
         let scans = features.vocabulary.scans_of(fit.survey);
         let mut means = Vec::new();

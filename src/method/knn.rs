@@ -56,7 +56,7 @@ impl Method for Knn {
         neighbours::check_can_tune(settings)
     }
 
-    fn fit(&self, fit: &Fit, _: &mut dyn Journal) -> Result<Box<dyn Estimator>> {
+    fn fit(&self, fit: &Fit, _: &dyn Journal) -> Result<Box<dyn Estimator>> {
         let reference = Reference::of(fit.survey, &fit.features);
         let knn = &fit.settings.knn;
         let spaces: Vec<Space> =

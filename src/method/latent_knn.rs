@@ -54,7 +54,7 @@ impl Method for LatentKnn {
         neighbours::check_can_tune(settings)
     }
 
-    fn fit(&self, fit: &Fit, journal: &mut dyn Journal) -> Result<Box<dyn Estimator>> {
+    fn fit(&self, fit: &Fit, journal: &dyn Journal) -> Result<Box<dyn Estimator>> {
         let network = Ensemble::train(fit, 1, journal)?;
         let reference = Reference::of(fit.survey, &fit.features);
         let distances = fit.settings.knn.distance.or_all(&DISTANCES);
@@ -110,7 +110,7 @@ impl Estimator for NearestCodes {
     }
 
     fn network_alone(&self, scans: &KnownScans) -> Option<Vec<Spot>> {
-        Some(self.network.spots_by(0, scans))
+        Some(self.network.first_spots(scans))
     }
 
     fn neighbour_rule(&self) -> Option<NeighbourRule> {

@@ -14,6 +14,7 @@ use tch::{Device, Tensor};
 pub use neighbours::NeighbourRule;
 
 use crate::{
+    backend::threads::Turn,
     estimate::Evidence,
     features::{Features, KnownScans},
     model::Autoencoder,
@@ -41,8 +42,13 @@ pub trait Method: Sync {
         false
     }
 
+    /// Whether a refit goes by choices that the first fit makes. If not, the two run side by side.
+    fn refit_needs_first_fit(&self, _settings: &Settings) -> bool {
+        true
+    }
+
     /// Networks are trained through `journal`, which shows their progress and can resume them.
-    fn fit(&self, fit: &Fit, journal: &mut dyn Journal) -> Result<Box<dyn Estimator>>;
+    fn fit(&self, fit: &Fit, journal: &dyn Journal) -> Result<Box<dyn Estimator>>;
 
     /// The inverse of [`Estimator::save`].
     fn load(
@@ -60,9 +66,13 @@ pub struct Fit<'a> {
     pub features: Arc<Features>,
     pub settings: &'a Settings,
     pub device: Device,
+    /// How many it may keep busy.
+    pub threads: usize,
     /// Held-out scans to make choices on. None in a refit, and where the settings hold none out.
     pub validation: Option<&'a Survey>,
-    /// In a refit, what the same method made of the first fit, whose choices stand.
+    pub stage: Stage,
+    /// In a refit that [needs it](Method::refit_needs_first_fit), what the same method made of the
+    /// first fit, whose choices stand.
     pub earlier: Option<&'a dyn Estimator>,
     /// False if a refit will replace the result.
     pub is_final: bool,
@@ -109,16 +119,17 @@ pub struct Stored {
     pub tensors: BTreeMap<String, Tensor>,
 }
 
-/// The run that a fit is part of.
-pub trait Journal {
-    /// Trains the run's next network, from wherever a checkpoint left it. `layout` is a hash of what
-    /// its inputs, outputs and weights stand for.
-    fn train(&mut self, trainer: &Trainer, layout: &str) -> Result<()>;
+/// The run that a fit is part of. Networks may train through it side by side.
+pub trait Journal: Sync {
+    /// Waits until a core is free for another network.
+    fn wait_for_turn(&self) -> Turn<'_>;
 
-    fn networks_trained(&self) -> usize;
+    /// Trains a network from wherever a checkpoint left the one of that stage and member. `layout` is
+    /// a hash of what its inputs, outputs and weights stand for.
+    fn train(&self, trainer: &Trainer, layout: &str, turn: Turn) -> Result<()>;
 
-    /// How far into each phase the run's first network had its best weights.
-    fn kept_shares(&self) -> &[f64];
+    /// How far into each phase the first fit had its best weights. Empty until it has ended.
+    fn kept_shares(&self) -> Vec<f64>;
 }
 
 pub struct OnnxInput<'a> {
@@ -145,10 +156,6 @@ impl Fit<'_> {
     pub fn validation_sample(&self) -> Option<Survey> {
         const MAX_SCANS: usize = 1000;
         Some(self.validation?.evenly_spaced(MAX_SCANS))
-    }
-
-    pub fn stage(&self) -> Stage {
-        if self.earlier.is_some() { Stage::Refit } else { Stage::Fit }
     }
 }
 

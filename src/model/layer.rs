@@ -214,7 +214,7 @@ impl Layer {
         };
         match (self.map, self.transposed) {
             (Map::Dense { .. }, false) => ops::linear(rows, weight, bias),
-            (Map::Dense { .. }, true) => ops::linear(rows, &weight.tr(), bias),
+            (Map::Dense { .. }, true) => ops::linear(rows, &weight.transpose(-2, -1), bias),
             (Map::Convolution(c), false) => {
                 unfolded(c.from).conv2d(weight, bias, c.stride, c.padding, [1, 1], 1).flatten(1, -1)
             }

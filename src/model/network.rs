@@ -69,6 +69,28 @@ impl Network {
         self.store.variables().into_iter().collect()
     }
 
+    /// Makes this network stand for all of `members`: each weight becomes theirs, along a new first
+    /// axis. A GPU then launches each kernel once for them all. Only dense layers can work that way.
+    pub fn stack(&self, members: &[Self]) {
+        let theirs: Vec<_> = members.iter().map(Self::weights).collect();
+        for (name, mut weight) in self.weights() {
+            weight.set_data(&Tensor::stack(
+                &Vec::from_iter(theirs.iter().map(|weights| weights[&name].detach())),
+                0,
+            ));
+        }
+    }
+
+    /// Gives each of `members` its part of the stacked weights.
+    pub fn unstack(&self, members: &[Self]) -> Result<()> {
+        for (index, member) in (0..).zip(members) {
+            let part = |(name, weight): (String, Tensor)| (name, weight.detach().get(index));
+            let parts: BTreeMap<String, Tensor> = self.weights().into_iter().map(part).collect();
+            member.load(|name| parts.get(name))?;
+        }
+        Ok(())
+    }
+
     /// Copies in each weight that `find` returns for its name.
     pub fn load<'a>(&self, find: impl Fn(&str) -> Option<&'a Tensor>) -> Result<()> {
         for (name, mut weight) in self.weights() {

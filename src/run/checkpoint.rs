@@ -9,7 +9,7 @@ use tch::Tensor;
 use super::{CONFIG, DataHashes, METRICS, RunFolder, Summary, tensor_file};
 use crate::{
     settings::{Layers, Settings},
-    train::{Cursor, Record},
+    train::{Cursor, PhaseName, Record},
 };
 
 const FILE: &str = "checkpoint.safetensors";
@@ -24,22 +24,30 @@ pub struct Identity {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Progress {
     pub identity: Identity,
-    /// One for each network begun so far. A cursor also fixes the schedule and the random state.
-    pub cursors: Vec<Cursor>,
-    /// For each of those networks, a hash of what its inputs, outputs and weights stand for.
+    /// Those begun so far.
     #[serde(default)]
-    pub layouts: Vec<String>,
+    pub networks: Vec<NetworkProgress>,
     /// The binaries that have worked on the run.
     #[serde(default)]
     pub builds: Vec<String>,
-    pub history: Vec<Record>,
     /// Spent by the processes that worked on the run.
     pub seconds: f64,
 }
 
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct NetworkProgress {
+    /// That of its main phase.
+    pub name: PhaseName,
+    /// A hash of what its inputs, outputs and weights stand for.
+    pub layout: String,
+    /// It also fixes the schedule and the random state.
+    pub cursor: Cursor,
+    pub history: Vec<Record>,
+}
+
 pub struct Checkpoint {
     pub progress: Progress,
-    /// Those networks' weights, and the optimiser of the last.
+    /// Those networks' weights, and the optimisers of the unfinished ones.
     pub tensors: BTreeMap<String, Tensor>,
 }
 

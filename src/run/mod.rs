@@ -14,7 +14,7 @@ mod table;
 mod tensor_file;
 
 pub use build::this_build;
-pub use checkpoint::{Checkpoint, Identity, Progress};
+pub use checkpoint::{Checkpoint, Identity, NetworkProgress, Progress};
 pub use folder::{RunFolder, write_atomically};
 pub use model_file::{DataFacts, ModelFile};
 pub use summary::{DataHashes, Summary, Timings, Versions};

@@ -51,9 +51,9 @@ pub struct PhaseName {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Stage {
-    /// Without the validation positions.
+    /// Without the validation scans.
     Fit,
-    /// Afresh on all positions.
+    /// Afresh on all scans.
     Refit,
 }
 

@@ -29,6 +29,7 @@ pub struct Learner<'a> {
     settings: &'a Settings,
     phase: &'a Phase,
     mode: Mode,
+    stacked: usize,
     pub optimizer: Optimizer,
     /// The loss and its terms, summed over the steps since the last record.
     pub sums: Tensor,
@@ -37,16 +38,17 @@ pub struct Learner<'a> {
 
 impl<'a> Stepper<'a> {
     pub fn new(trainer: &Trainer<'a>, phase: &'a Phase, seed: u64) -> Self {
-        let Trainer { objective, examples, epochs, settings, .. } = *trainer;
+        let Trainer { objective, examples, epochs, settings, stacked, .. } = *trainer;
         let device = examples.device();
-        let mut step_inputs = StepInputs::new(epochs, settings.train, phase, seed, device);
+        let mut step_inputs = StepInputs::new(epochs, settings.train, phase, seed, stacked, device);
         let parameters = parameters_reached(trainer, phase, &step_inputs.prepare(0));
         let learner = Learner {
             objective,
             examples,
             settings,
             phase,
-            mode: Mode::for_training(&settings.train, device),
+            stacked,
+            mode: Mode::for_training(&settings.train),
             optimizer: Optimizer::new(parameters, settings.train),
             sums: Tensor::zeros([MAX_TERMS], (Kind::Float, device)),
             names: OnceCell::new(),
@@ -113,8 +115,10 @@ impl Learner<'_> {
                 self.examples.batch(rows, self.settings.blend.share, &self.settings.corruption);
             let terms = self.objective.terms(self.phase.task, &batch, Some(&scalars.get(3)));
             let total = Term::total(&terms);
-            let gradients =
-                Tensor::run_backward(&[&total], &self.optimizer.parameters, false, false);
+            // The total is a mean over all the members' rows, and each member needs its own.
+            let sum =
+                if self.stacked > 1 { &total * self.stacked as f64 } else { total.shallow_clone() };
+            let gradients = Tensor::run_backward(&[&sum], &self.optimizer.parameters, false, false);
 
             let _no_gradients = tch::no_grad_guard();
             self.optimizer.update(&gradients, scalars);

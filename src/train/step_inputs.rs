@@ -17,7 +17,8 @@ pub struct StepInputs<'a> {
     steps: usize,
     seed: u64,
     device: Device,
-    pub sampler: BatchSampler<'a>,
+    /// One for each member that the network stands for.
+    pub samplers: Vec<BatchSampler<'a>>,
     /// A first step, and a row of [`Self::scalars`] for each step from there.
     table: Option<(usize, Tensor)>,
 }
@@ -28,11 +29,27 @@ impl<'a> StepInputs<'a> {
         train: settings::Train,
         phase: &Phase,
         seed: u64,
+        stacked: usize,
         device: Device,
     ) -> Self {
-        let sampler =
-            BatchSampler::new(epochs, phase.scans, train.batch_size, derive_seed(seed, 1), device);
-        Self { train, steps: phase.steps, seed: derive_seed(seed, 0), device, sampler, table: None }
+        let sampler = |member| {
+            BatchSampler::new(
+                epochs,
+                phase.scans,
+                train.batch_size,
+                derive_seed(seed, member),
+                device,
+            )
+        };
+        let samplers = (1..=stacked as u64).map(sampler).collect();
+        Self {
+            train,
+            steps: phase.steps,
+            seed: derive_seed(seed, 0),
+            device,
+            samplers,
+            table: None,
+        }
     }
 
     pub fn learning_rate(&self, step: usize) -> f64 {
@@ -42,7 +59,10 @@ impl<'a> StepInputs<'a> {
     /// Returns the step's rows and scalars. Seeding each step makes its number the whole random state.
     pub fn prepare(&mut self, step: usize) -> Vec<Tensor> {
         backend::seed_torch(derive_seed(self.seed, step as u64));
-        vec![self.sampler.rows(step), self.scalars(step)]
+        let mut rows: Vec<Tensor> =
+            self.samplers.iter_mut().map(|sampler| sampler.rows(step)).collect();
+        let rows = if rows.len() == 1 { rows.remove(0) } else { Tensor::cat(&rows, 0) };
+        vec![rows, self.scalars(step)]
     }
 
     /// The optimiser's three rates, and the share of the phase that is done.

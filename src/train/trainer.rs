@@ -58,6 +58,8 @@ pub struct Trainer<'a> {
     pub stage: Stage,
     /// From 1, in an ensemble.
     pub member: Option<usize>,
+    /// How many members the network stands for, if it is [stacked](crate::model::Network::stack); else 1.
+    pub stacked: usize,
     pub objective: &'a Objective<'a>,
     /// None where nothing is held out.
     pub validate: Option<&'a dyn Fn(Task) -> Validation>,
@@ -182,7 +184,7 @@ fn take_record(stepper: &mut Stepper, phase: PhaseName, cursor: &mut Cursor) -> 
     let figures =
         stepper.learner.take_means(step - std::mem::replace(&mut cursor.recorded_step, step));
     check_finite(&figures, step)?;
-    let epoch = stepper.step_inputs.sampler.epochs_after(step);
+    let epoch = stepper.step_inputs.samplers[0].epochs_after(step);
     let learning_rate = stepper.step_inputs.learning_rate(step - 1);
     Ok(Record { phase, step, epoch, learning_rate, figures })
 }

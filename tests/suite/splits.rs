@@ -61,7 +61,9 @@ fn jitter_on_positions_changes_neither_the_split_nor_the_scale_nor_the_steps() {
     });
     let [clean, jittered] = [("clean", clean), ("jittered", jittered)].map(|(name, table)| {
         lab.write(&format!("{name}.csv"), table);
-        lab.ok(&format!("train {name}.csv --out {name} --batch-size 8 {SMALL}"));
+        lab.ok(&format!(
+            "train {name}.csv --out {name} --batch-size 8 --column device=ignore {SMALL}"
+        ));
         let metrics = lab.json(&format!("{name}/metrics.json"));
         let scale = figure(&lab.json(&format!("{name}/model.json"))["places"], "scale_m");
         [
@@ -143,7 +145,7 @@ fn the_latest_date_or_a_phone_is_kept_out_of_training_so_that_its_drift_shows() 
         ("date", "the date 2026-04-01", "the date 2026-03-01"),
         ("phone", "the phone phone-", "the phone phone-"),
     ] {
-        lab.ok(&format!("train {name}.csv --out {name} {KNN}"));
+        lab.ok(&format!("train {name}.csv --out {name} --preset nn1"));
         let metrics = lab.json(&format!("{name}/metrics.json"));
         assert!(metrics["split"].as_str().unwrap().contains(held), "{metrics}");
         assert!(metrics["validation_split"].as_str().unwrap().contains(validated), "{metrics}");
@@ -168,7 +170,9 @@ fn the_latest_date_or_a_phone_is_kept_out_of_training_so_that_its_drift_shows() 
                 "mean_2d",
             )
         };
-        lab.ok(&format!("train {name}.csv --out {name}-seen {KNN} --set data.hold_out=walks"));
+        lab.ok(&format!(
+            "train {name}.csv --out {name}-seen --preset nn1 --set data.hold_out=walks"
+        ));
         assert!(error(name) > 1.5 * error(&format!("{name}-seen")), "{name}");
     }
 }

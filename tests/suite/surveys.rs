@@ -16,9 +16,9 @@ fn header(lab: &Lab) -> String {
 #[test]
 fn one_file_has_whole_positions_held_out() {
     let lab = Lab::new();
-    let metrics = train(&lab, office(0.0, 3), "");
+    let metrics = train(&lab, office(0.0, 3), "--column device=ignore");
     assert!(
-        metrics["split"].as_str().unwrap().contains("24 scans at 8 whole positions"),
+        metrics["split"].as_str().unwrap().contains("24 scans: 8 whole positions"),
         "{metrics}"
     );
     let learnt = lab.json("run/model.json")["atlas"]["positions"].as_array().unwrap().clone();
@@ -143,8 +143,7 @@ fn awkward_sizes_train() {
 fn surveys_with_nothing_to_learn_are_refused() {
     let lab = Lab::new();
     let cases = [
-        ("AP1,AP2,x,y\n-40,-80,1,1\n-41,-81,1,1\n-42,-82,1,1\n", "too few positions"),
-        ("AP1,AP2,x,y\n-40,-80,1,1\n-41,-81,2,1\n", "all from one position"),
+        ("AP1,AP2,x,y\n-40,-80,1,1\n-41,-81,1,1\n-42,-82,1,1\n", "all from one position"),
         ("AP1,AP2,room\n-40,-80,a\n-41,-81,a\n-42,-82,a\n", "all from one position or room"),
         ("AP1,AP2,x,y\n100,100,1,1\n100,100,2,2\n100,100,3,3\n", "hears any access point"),
     ];

@@ -3,7 +3,7 @@
 use tch::Tensor;
 
 use super::{memory::disjoint_slices, rows_per_part, vectorised};
-use crate::backend::shim::in_parallel;
+use crate::backend::threads::in_parallel;
 
 /// Keeps the moments of an idle weight from decaying into subnormal numbers, which are slow.
 const TRACE: f32 = 1e-30;

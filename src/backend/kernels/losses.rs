@@ -3,10 +3,7 @@
 use tch::Tensor;
 
 use super::{Entries, math, memory::Buffer, rows_per_part, sides, values, vectorised};
-use crate::backend::{
-    SparseRows,
-    shim::{Kernel, in_parallel},
-};
+use crate::backend::{SparseRows, shim::Kernel, threads::in_parallel};
 
 pub fn cross_entropy(logits: &Tensor, target: &SparseRows) -> Kernel {
     summed_over_rows(
@@ -17,7 +14,7 @@ pub fn cross_entropy(logits: &Tensor, target: &SparseRows) -> Kernel {
         |logits, target, gradient| {
             let largest = math::largest(logits);
             for (odds, logit) in gradient.iter_mut().zip(logits) {
-                *odds = math::exp_of_negative(logit - largest);
+                *odds = math::exp(logit - largest);
             }
             let total = math::sum(gradient);
             let mass = target.iter().map(|entry| entry.1).sum::<f32>();

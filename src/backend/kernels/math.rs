@@ -3,10 +3,10 @@
 /// Sums are kept in this many lanes on every processor, so that all round alike.
 const LANES: usize = 16;
 
-/// `e^x` for `x ≤ 0`, to two parts in ten million. It stops at e^−40, short of the subnormal
+/// `e^x` for `x < 88`, to two parts in ten million. It stops at e^−40, short of the subnormal
 /// numbers that would slow the matrix products after it.
 #[inline(always)]
-pub fn exp_of_negative(x: f32) -> f32 {
+pub fn exp(x: f32) -> f32 {
     // Adding 1.5 · 2²³ leaves the nearest integer in the low bits.
     const ROUNDER: f32 = 12_582_912.0;
     const LN_2_HIGH: f32 = 355.0 / 512.0;
@@ -22,10 +22,21 @@ pub fn exp_of_negative(x: f32) -> f32 {
     series * f32::from_bits((rounded.to_bits() << 23).wrapping_add(1.0_f32.to_bits()))
 }
 
+/// `ln x` for a normal `x > 0`, to two parts in ten million. With `x = 2^k·m` and `m` within √2 of 1,
+/// `ln m = 2·atanh(s)` for `s = (m − 1) / (m + 1)`, whose series is short.
+#[inline(always)]
+pub fn ln(x: f32) -> f32 {
+    let twos = (x.to_bits().wrapping_sub(std::f32::consts::FRAC_1_SQRT_2.to_bits()) as i32) >> 23;
+    let m = f32::from_bits(x.to_bits().wrapping_sub((twos << 23) as u32));
+    let s = (m - 1.0) / (m + 1.0);
+    let q = s * s;
+    twos as f32 * std::f32::consts::LN_2 + s * (2.0 + q * (2.0 / 3.0 + q * (2.0 / 5.0 + q * (2.0 / 7.0))))
+}
+
 /// GELU and its slope. The normal distribution's tail is Abramowitz and Stegun's 26.2.17.
 #[inline(always)]
 pub fn gelu(x: f32) -> (f32, f32) {
-    let density = 0.398_942_3 * exp_of_negative(-0.5 * x * x);
+    let density = 0.398_942_3 * exp(-0.5 * x * x);
     let t = 1.0 / (1.0 + 0.231_641_9 * x.abs());
     let tail = density
         * t

@@ -4,11 +4,16 @@
 //! Kernels therefore write only to a [`Buffer`], which no one else has seen, or through
 //! [`disjoint_slices`], which checks.
 
-use std::{mem::MaybeUninit, ops::Range, slice, sync::Mutex};
+use std::{
+    mem::MaybeUninit,
+    ops::Range,
+    slice,
+    sync::{Mutex, PoisonError},
+};
 
 use tch::{Device, Kind, Tensor, kind::Element};
 
-use crate::backend::shim::in_parallel;
+use crate::backend::threads::in_parallel;
 
 const VALUES_PER_BLOCK: usize = 2048;
 
@@ -98,32 +103,57 @@ pub(super) fn values<T: Element>(tensor: &Tensor) -> &[T] {
 /// Runs `work` on slices of tensors to change and of tensors to read.
 ///
 /// # Panics
-/// If one to change shares memory with any of the others.
+/// If one to change shares memory with any of the others, or with one that another thread is changing.
 pub fn disjoint_slices<const N: usize>(
     changed: [&Tensor; N],
     read: &[Tensor],
     work: impl FnOnce([&mut [f32]; N], Vec<&[f32]>),
 ) {
-    // Clones of one tensor could otherwise be changed by two threads at once.
-    static TURN: Mutex<()> = Mutex::new(());
-    let span = |tensor: &Tensor| -> Range<*mut f32> {
-        let start = start_of::<f32>(tensor);
-        start..start.wrapping_add(tensor.numel())
-    };
     for (index, tensor) in changed.iter().enumerate() {
         let ours = span(tensor);
         for theirs in changed[..index].iter().copied().chain(read).map(span) {
-            assert!(
-                ours.end <= theirs.start || theirs.end <= ours.start,
-                "a kernel's tensors overlap"
-            );
+            assert!(are_apart(&ours, &theirs), "a kernel's tensors overlap");
         }
     }
-    let _turn = TURN.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+    let _claims = changed.map(|tensor| Claim::of(span(tensor)));
     // SAFETY: `start_of` checks the layout, and the spans were just shown not to overlap.
     let slices = changed
         .map(|tensor| unsafe { slice::from_raw_parts_mut(start_of(tensor), tensor.numel()) });
     work(slices, read.iter().map(values).collect());
+}
+
+/// The sole right to change some memory. Clones of one tensor could otherwise be changed by two
+/// threads at once.
+struct Claim(Range<usize>);
+
+static CLAIMED: Mutex<Vec<Range<usize>>> = Mutex::new(Vec::new());
+
+impl Claim {
+    fn of(span: Range<usize>) -> Self {
+        let mut claimed = CLAIMED.lock().unwrap_or_else(PoisonError::into_inner);
+        assert!(
+            claimed.iter().all(|other| are_apart(&span, other)),
+            "another kernel is changing this tensor"
+        );
+        claimed.push(span.clone());
+        Self(span)
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        CLAIMED.lock().unwrap_or_else(PoisonError::into_inner).retain(|span| *span != self.0);
+    }
+}
+
+/// The addresses of a tensor's values.
+fn span(tensor: &Tensor) -> Range<usize> {
+    let start = start_of::<f32>(tensor).addr();
+    start..start + tensor.numel() * size_of::<f32>()
+}
+
+fn are_apart(a: &Range<usize>, b: &Range<usize>) -> bool {
+    a.end <= b.start || b.end <= a.start
 }
 
 fn start_of<T: Element>(tensor: &Tensor) -> *mut T {

@@ -4,22 +4,26 @@
 //! those is picked at run time. Whatever a loop calls must be `#[inline(always)]` to share in that.
 
 mod adam;
+mod dense_linear;
 mod losses;
 mod math;
 mod memory;
 mod norm_gelu;
 mod power;
 mod sparse_linear;
+mod sparse_rows;
 
 use std::sync::LazyLock;
 
 use tch::Tensor;
 
 pub use adam::{AdamStep, adam};
+pub use dense_linear::dense_linear;
 pub use losses::{cross_entropy, squared_error};
 pub use norm_gelu::layer_norm_gelu;
 pub use power::power;
 pub use sparse_linear::sparse_linear;
+pub use sparse_rows::{packed, values_at};
 
 use super::SparseRows;
 use memory::values;
@@ -47,7 +51,7 @@ use vectorised;
 
 /// How many of `rows` rows of `width` values each thread takes.
 fn rows_per_part(rows: usize, width: usize) -> usize {
-    rows.div_ceil(tch::get_num_threads() as usize).max(MIN_VALUES_PER_PART.div_ceil(width.max(1)))
+    rows.div_ceil(rayon::current_num_threads()).max(MIN_VALUES_PER_PART.div_ceil(width.max(1)))
 }
 
 fn sides(matrix: &Tensor) -> (usize, usize) {

@@ -1,22 +1,17 @@
-//! A power of values that are mostly zero.
+//! A power of values that are not negative.
 
 use tch::Tensor;
 
-use super::{memory::Buffer, values};
+use super::{math, memory::Buffer, values, vectorised};
 
+/// `exp(exponent · ln base)`, and 0 for a base of 0.
 pub fn power(bases: &Tensor, exponent: f32) -> Tensor {
     let all = values::<f32>(bases);
-    // Listing the places of the others first avoids a branch that cannot be predicted.
-    let mut others = vec![0; all.len() + 1];
-    let mut count = 0;
-    for (index, &base) in all.iter().enumerate() {
-        others[count] = index;
-        count += usize::from(base != 0.0);
-    }
     let [powers] = Buffer::fill(1, [all.len()], 1, |_, [powers]| {
-        for &index in &others[..count] {
-            powers[index] = all[index].powf(exponent);
-        }
+        vectorised!(for (power, &base) in powers.iter_mut().zip(all) {
+            let value = math::exp(exponent * math::ln(base));
+            *power = if base > 0.0 { value } else { 0.0 };
+        })
     });
     powers.into_tensor().view_as(bases)
 }

@@ -1,13 +1,15 @@
 //! From a head's outputs to votes.
 
+use rayon::prelude::*;
 use tch::{Kind, Tensor};
 
 use crate::{
-    backend,
+    backend::{self, Rows},
     estimate::{Ballot, Centre, Vote},
-    features::Features,
-    model::Head,
+    features::{Features, KnownScans},
+    model::{Head, Network},
     settings::HeadKind,
+    survey::Spot,
 };
 
 /// Of the median, in units of the survey's scale.
@@ -16,8 +18,32 @@ pub const SOFTNESS: f64 = 0.8;
 const MULTI_LABEL_POSITIONS: usize = 8;
 const MULTI_LABEL_SHARE: f64 = 0.2;
 
-/// A ballot per scan, from `[scans, outputs]`.
-pub fn ballots(
+/// A ballot per scan, from the mean of the networks' outputs.
+pub fn ballots(networks: &[Network], input: &Rows, features: &Features) -> Vec<Ballot> {
+    let outputs =
+        |network: &Network| head_of(network).forward(&network.autoencoder.code(input), false);
+    let mut sum = outputs(&networks[0]);
+    for network in &networks[1..] {
+        sum += outputs(network);
+    }
+    ballots_of_outputs(head_of(&networks[0]), &(sum / networks.len() as f64), features)
+}
+
+/// The estimates of one network's head.
+pub fn spots(network: &Network, scans: &KnownScans, features: &Features) -> Vec<Spot> {
+    features.in_batches(scans, network.autoencoder.device, |_, values| {
+        let ballots =
+            ballots(std::slice::from_ref(network), &features.encoding.input(values), features);
+        ballots.par_iter().map(|ballot| ballot.decide(&features.atlas)).collect()
+    })
+}
+
+fn head_of(network: &Network) -> &Head {
+    network.head.as_ref().expect("a model that locates has a head")
+}
+
+/// From `[scans, outputs]`.
+fn ballots_of_outputs(
     head: &Head,
     outputs: &Tensor,
     Features { atlas, places, .. }: &Features,

@@ -1,21 +1,18 @@
 //! Networks of one architecture, whose heads' outputs are averaged.
 
-use std::{collections::BTreeMap, ops::Range, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc};
 
 use anyhow::{Result, ensure};
-use rayon::prelude::*;
-use sha2::{Digest, Sha256};
 use tch::{Device, Kind, Tensor};
 
-use super::{decode, validation::Validator};
+use super::{decode, training};
 use crate::{
     backend::{self, Rows, derive_seed},
     estimate::Ballot,
-    features::{Codes, Epochs, Examples, Features, KnownScans},
+    features::{Codes, Features, KnownScans},
     method::{Fit, Journal},
-    model::{Architecture, Autoencoder, Network, Objective},
+    model::{Architecture, Autoencoder, Network},
     survey::Spot,
-    train::{Trainer, phases},
 };
 
 pub struct Ensemble {
@@ -26,8 +23,8 @@ pub struct Ensemble {
 }
 
 impl Ensemble {
-    pub fn train(fit: &Fit, members: usize, journal: &mut dyn Journal) -> Result<Self> {
-        let Fit { survey, settings, device, .. } = *fit;
+    pub fn train(fit: &Fit, members: usize, journal: &dyn Journal) -> Result<Self> {
+        let Fit { settings, device, .. } = *fit;
         let features = &*fit.features;
         let architecture = Architecture {
             model: settings.whole_model(),
@@ -35,48 +32,14 @@ impl Ensemble {
             input_shape: features.vocabulary.shape(),
             has_decoder: settings.has_decoder(),
         };
-        let ensemble = Self::new(
+        let mut ensemble = Self::new(
             architecture,
             members,
             derive_seed(settings.seed, 0),
             fit.features.clone(),
             device,
         )?;
-        let examples = Examples::new(survey, features, device);
-        let epochs = Epochs::new(
-            &examples.position_sizes,
-            survey.len(),
-            &features.atlas,
-            &features.places,
-            settings,
-        );
-        let validator =
-            fit.validation_sample().map(|sample| Validator::new(&ensemble, sample, device));
-        let mut phases = phases(settings, &examples);
-        if validator.is_none() {
-            // With nothing to validate on, stop as far into each phase as the first fit did.
-            for (phase, share) in phases.iter_mut().zip(journal.kept_shares()) {
-                phase.stop_at = ((phase.steps as f64 * share).round() as usize).max(1);
-            }
-        }
-        for (member, network) in ensemble.networks.iter().enumerate() {
-            let objective = Objective::new(network, settings);
-            let validate = validator
-                .as_ref()
-                .map(|validator| |task| validator.validate(member, &objective, task));
-            let trainer = Trainer {
-                stage: fit.stage(),
-                member: (members > 1).then_some(member + 1),
-                objective: &objective,
-                validate: validate.as_ref().map(|validate| validate as _),
-                examples: &examples,
-                epochs: &epochs,
-                settings,
-                phases: &phases,
-                seed: derive_seed(settings.seed, 1 + journal.networks_trained() as u64),
-            };
-            journal.train(&trainer, &layout_hash(network, features)?)?;
-        }
+        training::train(&mut ensemble, fit, journal)?;
         Ok(ensemble)
     }
 
@@ -151,18 +114,12 @@ impl Ensemble {
     }
 
     pub fn ballots(&self, input: &Rows) -> Vec<Ballot> {
-        self.ballots_by(0..self.members(), input)
+        decode::ballots(&self.networks, input, &self.features)
     }
 
-    /// The estimates of one member's head.
-    pub fn spots_by(&self, member: usize, scans: &KnownScans) -> Vec<Spot> {
-        let atlas = &self.features.atlas;
-        self.in_batches(scans, |_, input| {
-            self.ballots_by(member..member + 1, input)
-                .par_iter()
-                .map(|ballot| ballot.decide(atlas))
-                .collect()
-        })
+    /// The estimates of the first member's head.
+    pub fn first_spots(&self, scans: &KnownScans) -> Vec<Spot> {
+        decode::spots(&self.networks[0], scans, &self.features)
     }
 
     /// `‖rebuilt − input‖² / (‖rebuilt‖² + ‖input‖²)`, which is 0 for a perfect copy and about 1 for
@@ -176,27 +133,4 @@ impl Ensemble {
         let errors = energy(&(&rebuilt - &input)) / (energy(&rebuilt) + energy(&input) + 1e-12);
         backend::to_vec(&errors).into_iter().map(f64::from).collect()
     }
-
-    fn ballots_by(&self, members: Range<usize>, input: &Rows) -> Vec<Ballot> {
-        let head = |member: usize| {
-            self.networks[member].head.as_ref().expect("a model that locates has a head")
-        };
-        let outputs = |member: usize| {
-            head(member).forward(&self.networks[member].autoencoder.code(input), false)
-        };
-        let mut sum = outputs(members.start);
-        for member in members.start + 1..members.end {
-            sum += outputs(member);
-        }
-        decode::ballots(head(0), &(sum / members.len() as f64), &self.features)
-    }
-}
-
-/// A hash of what a network's inputs, outputs and weights stand for.
-fn layout_hash(network: &Network, features: &Features) -> Result<String> {
-    let weights = network.weights();
-    let shapes: Vec<_> = weights.iter().map(|(name, weight)| (name, weight.size())).collect();
-    let layout =
-        (&features.vocabulary, features.encoding.floor, &features.places.positions, shapes);
-    Ok(format!("{:x}", Sha256::digest(serde_json::to_vec(&layout)?)))
 }

@@ -6,6 +6,7 @@ mod kriging;
 mod onnx_layers;
 mod onnx_refine;
 mod refine;
+mod training;
 mod validation;
 
 use std::sync::Arc;
@@ -56,7 +57,11 @@ impl Method for Neural {
         settings.has_decoder()
     }
 
-    fn fit(&self, fit: &Fit, journal: &mut dyn Journal) -> Result<Box<dyn Estimator>> {
+    fn refit_needs_first_fit(&self, settings: &Settings) -> bool {
+        settings.train.patience > 0
+    }
+
+    fn fit(&self, fit: &Fit, journal: &dyn Journal) -> Result<Box<dyn Estimator>> {
         let Fit { survey, features, settings, .. } = fit;
         // One network is enough for the validation curves and the calibration.
         let members = if fit.is_final { settings.train.members } else { 1 };
@@ -132,7 +137,7 @@ impl Estimator for Networks {
 
     fn network_alone(&self, scans: &KnownScans) -> Option<Vec<Spot>> {
         (self.ensemble.members() > 1 || self.refiner.is_some())
-            .then(|| self.ensemble.spots_by(0, scans))
+            .then(|| self.ensemble.first_spots(scans))
     }
 
     fn to_onnx<'a>(&self, input: &OnnxInput<'a>) -> Result<OnnxVotes<'a>> {

@@ -1,11 +1,11 @@
-//! What the held-out positions say about a network while it trains.
+//! What the held-out scans say about a network while it trains.
 
 use tch::Device;
 
-use super::Ensemble;
+use super::decode;
 use crate::{
     estimate::Answer,
-    features::{Examples, KnownScans},
+    features::{Examples, Features, KnownScans},
     metrics::{self, Metric},
     model::{Objective, Task, Term},
     settings::Corruption,
@@ -14,20 +14,20 @@ use crate::{
 };
 
 pub struct Validator<'a> {
-    ensemble: &'a Ensemble,
-    survey: Survey,
+    features: &'a Features,
+    survey: &'a Survey,
     scans: KnownScans,
     examples: Examples,
 }
 
 impl<'a> Validator<'a> {
-    pub fn new(ensemble: &'a Ensemble, survey: Survey, device: Device) -> Self {
-        let examples = Examples::new(&survey, &ensemble.features, device);
-        Self { ensemble, scans: ensemble.features.vocabulary.scans_of(&survey), survey, examples }
+    pub fn new(features: &'a Features, survey: &'a Survey, device: Device) -> Self {
+        let examples = Examples::new(survey, features, device);
+        Self { features, scans: features.vocabulary.scans_of(survey), survey, examples }
     }
 
-    /// One member's losses on clean inputs and, once its head is learning, how well it locates.
-    pub fn validate(&self, member: usize, objective: &Objective, task: Task) -> Validation {
+    /// A network's losses on clean inputs and, once its head is learning, how well it locates.
+    pub fn validate(&self, objective: &Objective, task: Task) -> Validation {
         let _no_gradients = tch::no_grad_guard();
         let terms = objective.terms(task, &self.examples.whole(&Corruption::default()), None);
         let loss = Term::total(&terms).double_value(&[]);
@@ -42,13 +42,13 @@ impl<'a> Validator<'a> {
             return Validation { figures, error: loss };
         }
 
-        let features = &self.ensemble.features;
+        let features = self.features;
         let answers = Answer::all_uncalibrated(
-            self.ensemble.spots_by(member, &self.scans),
+            decode::spots(objective.network, &self.scans, features),
             &self.scans,
             features,
         );
-        let misses = metrics::misses(&answers, &self.survey, features);
+        let misses = metrics::misses(&answers, self.survey, features);
         for (metric, value) in metrics::summarise(misses.iter().flatten()) {
             let is_plotted = match metric {
                 Metric::Mean2d | Metric::RoomPct => true,

@@ -12,7 +12,7 @@ use tch::{Kind, Tensor, nn};
 
 use super::{Code, Network};
 use crate::{
-    backend::{Rows, SparseRows},
+    backend::{Rows, SparseRows, every_nth},
     features::{Batch, corrupt_rows},
     settings::{Activation, Corruption, Reconstruction, Settings},
 };
@@ -20,6 +20,9 @@ use reconstruction::reconstruction_error;
 
 const PENALTIES: &[Build] =
     &[sparsity::build, variational::build, contractive::build, centre::build];
+
+const INPUTS_PER_REBUILT_SCAN: u64 = 1024;
+const MAX_STRIDE: i64 = 16;
 
 /// Makes a penalty, or None if the settings do not ask for it.
 type Build = fn(&Setup) -> Option<Box<dyn Penalty>>;
@@ -105,6 +108,10 @@ impl<'a> Objective<'a> {
         }
     }
 
+    pub fn has_penalties(&self) -> bool {
+        !self.penalties.is_empty()
+    }
+
     /// `progress` is the share of the phase that is done, and None in validation.
     pub fn terms(&self, task: Task, batch: &Batch, progress: Option<&Tensor>) -> Vec<Term> {
         let Network { autoencoder, head, .. } = self.network;
@@ -121,16 +128,17 @@ impl<'a> Objective<'a> {
             terms.extend(head.losses(&head.forward(&code.value, training), &batch.target));
         }
         if let (Some(decoder), Task::Autoencoder | Task::Joint) = (&autoencoder.decoder, task) {
-            let logits = decoder.logits(&code.value);
+            let stride = if training && task == Task::Joint { self.rebuilding_stride(&batch.clean) } else { 1 };
+            let logits = decoder.logits(&every_nth(&code.value, stride));
             let error = reconstruction_error(
                 logits,
                 decoder.output_activation(),
-                &batch.clean,
+                &batch.clean.every_nth(stride),
                 loss.reconstruction,
                 loss.reduction,
             );
             let weight = if task == Task::Joint { loss.reconstruction_weight } else { 1.0 };
-            terms.push(Term::new("reconstruction", error, weight));
+            terms.push(Term::new("reconstruction", error, weight / stride as f64));
         }
         if task != Task::Head {
             let pass = Pass {
@@ -143,6 +151,16 @@ impl<'a> Objective<'a> {
             terms.extend(self.penalties.iter().filter_map(|penalty| penalty.term(&pass)));
         }
         terms
+    }
+
+    /// On a large site, rebuilding every scan would take most of a step, and its error would outweigh
+    /// the head's. So only one scan in this many is rebuilt, and the others count as 0.
+    fn rebuilding_stride(&self, clean: &Rows) -> i64 {
+        let [rows, inputs] = clean.shape();
+        let stride = ((inputs as u64).div_ceil(INPUTS_PER_REBUILT_SCAN).next_power_of_two() as i64).min(MAX_STRIDE);
+        // The stacked members of an ensemble must each get the same number.
+        let batch_size = self.settings.train.batch_size as i64;
+        if rows % batch_size == 0 && batch_size % stride == 0 { stride } else { 1 }
     }
 
     /// The layer at `depth` and its mirror as an autoencoder of the frozen layers' output.

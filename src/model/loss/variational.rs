@@ -2,6 +2,7 @@
 //! `KL(N(mean, variance) ‖ N(0, 1)) = Σ (mean² + variance − 1 − log variance) / 2`.
 
 use super::{Pass, Penalty, Setup, Term, per_scan};
+use crate::settings::CodeKind;
 
 struct Divergence {
     weight: f64,
@@ -11,7 +12,9 @@ struct Divergence {
 
 pub fn build(setup: &Setup) -> Option<Box<dyn Penalty>> {
     let loss = &setup.settings.loss;
-    Some(Box::new(Divergence { weight: loss.kl_weight, warmup: loss.kl_warmup }))
+    let is_variational = setup.settings.model.code_kind() == CodeKind::Gaussian;
+    is_variational
+        .then(|| Box::new(Divergence { weight: loss.kl_weight, warmup: loss.kl_warmup }) as _)
 }
 
 impl Penalty for Divergence {

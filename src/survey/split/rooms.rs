@@ -33,27 +33,23 @@ pub fn groups(survey: &Survey, rooms: Vec<Group>, follows_visits: bool) -> Group
         if follows_visits && 2 * revisited > rooms.len() { Kind::Visits } else { Kind::Blocks };
 
     let fingerprints = survey.fingerprints();
-    let groups_in = |rows: &Group| {
-        let groups = if kind == Kind::Visits { visits(rows) } else { blocks(survey, rows) };
-        with_repeats_together(groups, &fingerprints)
+    let groups_in = |rows: &Group| match kind {
+        Kind::Visits => with_repeats_together(visits(rows), &fingerprints),
+        _ => blocks(with_repeats_together(cached_runs(survey, rows), &fingerprints)),
     };
     Groups { kind, strata: rooms.iter().map(groups_in).collect(), irreplaceable: Vec::new() }
 }
 
-/// A block never ends between a scan and its cached copy.
-fn blocks(survey: &Survey, rows: &[usize]) -> Vec<Group> {
-    let size = rows.len().div_ceil(BLOCKS_PER_ROOM);
-    let mut blocks: Vec<Group> = Vec::new();
+/// Each scan with the cached copies that follow it.
+fn cached_runs(survey: &Survey, rows: &[usize]) -> Vec<Group> {
     let is_copy = |&a: &usize, &b: &usize| {
         !survey.is_images() && is_nearly_equal(survey.scans.get(a), survey.scans.get(b))
     };
-    for copies in rows.chunk_by(is_copy) {
-        match blocks.last_mut() {
-            Some(block) if block.len() < size => block.extend(copies),
-            _ => blocks.push(copies.to_vec()),
-        }
-    }
-    blocks
+    rows.chunk_by(is_copy).map(<[usize]>::to_vec).collect()
+}
+
+fn blocks(runs: Vec<Group>) -> Vec<Group> {
+    runs.chunks(runs.len().div_ceil(BLOCKS_PER_ROOM)).map(<[Group]>::concat).collect()
 }
 
 fn is_nearly_equal(a: Scan, b: Scan) -> bool {
