@@ -13,6 +13,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
 
@@ -71,13 +72,15 @@ class Sections:
         return table
 
     def process(self) -> Table:
-        """Whole processes on UJIIndoorLoc, from CSV files to metrics and plots, a run each; `predict` of one
+        """Whole processes, on UJIIndoorLoc unless said, from files to metrics and plots, a run each; `predict` of one
         scan from a cold start is the median of 3. PyTorch's compiled job has a warm compiler cache."""
         table, script = Table("job", "seconds", "peak MiB", "mean_2d"), ROOT / "scripts/peer.py"
         runs = {"default": self._default_run}
         runs |= {name: self.tool.train(self.uji, "--device=cpu", f"--preset={name}") for name in ("fast", "reference")}
         for name, run in runs.items():
             table.add(f"latentloc train, {name}", run.seconds, run.peak_mib, run.metrics()["test"]["mean_2d"])
+        mall = self.tool.train(self.data / "ilc-site1", "--device=cpu")
+        table.add("latentloc train ilc-site1, default", mall.seconds, mall.peak_mib, mall.metrics()["test"]["mean_2d"])
         trainers = {
             name: peer.Trainer(self._survey, variant, "cpu", 256) for name, variant in peer.variants("cpu").items()
         }
@@ -105,6 +108,23 @@ class Sections:
         for name, command in commands.items():
             starts = [measure(*command) for _ in range(REPEATS)]
             table.add(name, spread([start.seconds for start in starts]), starts[0].peak_mib, "")
+        return table
+
+    def sharing(self) -> Table:
+        """Seconds for two default runs on dsi1, each free to use every core: median and range of 3."""
+
+        def train(_: int) -> Finished:
+            return self.tool.train(self.data / "dsi1", "--device=cpu")
+
+        seconds: dict[int, list[float]] = {1: [], 2: []}
+        for at_once in [1, 2] * REPEATS:
+            started = time.perf_counter()
+            with ThreadPoolExecutor(at_once) as pool:
+                list(pool.map(train, range(2)))
+            seconds[at_once].append(time.perf_counter() - started)
+        table = Table("runs", "seconds", "ratio")
+        for name, found in zip(("one after the other", "at once"), seconds.values(), strict=True):
+            table.add(name, spread(found), statistics.median(found) / statistics.median(seconds[1]))
         return table
 
     def load(self) -> Table:
@@ -217,7 +237,7 @@ def main() -> None:
     machine = measure(ROOT / "scripts/describe-machine").output.strip()
     with tempfile.TemporaryDirectory() as scratch:
         sections = Sections(Path(scratch), Path(os.environ["LATENTLOC_DATA"]))
-        for name in sys.argv[1:] or ["step", "process", "load", "neighbours", "variants", "commands"]:
+        for name in sys.argv[1:] or ["step", "process", "sharing", "load", "neighbours", "variants", "commands"]:
             section: Callable[[], Table] = getattr(sections, name)
             method = " ".join((section.__doc__ or "").split())
             tools = f"PyTorch {torch.__version__}, Python {platform.python_version()}"

@@ -6,6 +6,7 @@ import io
 import json
 import os
 import random
+import shutil
 import subprocess
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -22,6 +23,8 @@ BARS = {
     "lib1": 2.401,
     "sod-cetc331": 2.370,
     "sod-hcxy": 1.433,
+    "ilc-site1": 5.870,
+    "uminho": 1.218,
 }
 
 Row = dict[str, str]
@@ -83,12 +86,20 @@ def confidence() -> str:
         "error with the smallest quarter of radii / with the largest": (quarters, 2),
         "`unfamiliar` (%)": (flagged, 1),
     }
-    runs = [[read(run / "predictions.csv") for run in default_runs(name)] for name in BARS]
+    def scored(run: Path) -> list[Row]:
+        return [row for row in read(run / "predictions.csv") if row["error"]]
+
+    def validation_to_test(run: Path) -> float:
+        metrics = json.loads((run / "metrics.json").read_text())
+        return float(metrics["validation"]["mean_2d"] / metrics["test"]["mean_2d"])
+
+    runs = [[scored(run) for run in default_runs(name)] for name in BARS]
     rows = [
         [name, *(f"{mean(map(figure, seeds)):.{digits}f}" for seeds in runs)]
         for name, (figure, digits) in figures.items()
     ]
-    return table(["", *BARS], rows)
+    ratios = [f"{mean(map(validation_to_test, default_runs(name))):.2f}" for name in BARS]
+    return table(["", *BARS], [["validation error / test error", *ratios], *rows])
 
 
 def flagged(rows: list[Row]) -> float:
@@ -97,7 +108,8 @@ def flagged(rows: list[Row]) -> float:
 
 def unfamiliar() -> str:
     folder, uji = TRIALS / "unfamiliar", Path(os.environ["LATENTLOC_DATA"], "uji")
-    folder.mkdir(exist_ok=True)
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
     train, test = (read(next(uji.glob(f"{name}Data*"))) for name in ("training", "validation"))
 
     def saved(name: str, rows: list[Row]) -> Path:
@@ -131,7 +143,6 @@ def unfamiliar() -> str:
             rest,
             "--out",
             run,
-            "--resume",
             "--device=cpu",
             "--set=data.test_fraction=0",
             "--set=train.members=1",
@@ -155,9 +166,12 @@ recipes](variants/summary.md), [ablation](ablation/summary.md). Timings are in [
 
 ## Accuracy
 
-`mean_3d` on each set's official test split, as a mean over seeds 1 to 5. The bar is the lower of a kNN tuned on
+`mean_3d` on each set's test split, as a mean over seeds 1 to 3. The bar is the lower of a kNN tuned on
 the test split itself and Table I of IEEE document 10332535; it was not measured here, and was not checked
 against that paper. `ratio` is the geometric mean of error / bar, and `worst` the greatest.
+
+Two sets have no official split. `uminho` trains on its first three dates. `ilc-site1` is 571 of that site's 642 walks,
+and a walk is tested on if the SHA-256 of its file's stem, as a number, is a multiple of 5.
 
 {accuracy()}
 
@@ -175,7 +189,7 @@ For the ensemble, the neighbours and the decoder, compare `default` above with `
 
 ## Confidence
 
-The default model on the test splits, as a mean over the five seeds.
+The default model on the test splits, as a mean over the three seeds.
 
 {confidence()}
 

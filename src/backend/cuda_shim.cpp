@@ -1,6 +1,7 @@
 // CUDA graphs, which tch does not bind. Loaded only after libtorch_cuda, which has its symbols.
 
 #include <ATen/cuda/CUDAGraph.h>
+#include <c10/cuda/CUDACachingAllocator.h>
 #include <c10/cuda/CUDAFunctions.h>
 #include <c10/cuda/CUDAGuard.h>
 
@@ -21,6 +22,31 @@ bool attempt(char* error, size_t room, Work work) noexcept {
   }
 }
 
+// A graph has a pool of its own, for which the blocks that are cached elsewhere make room.
+void empty_cache() noexcept {
+  attempt(nullptr, 0, [] {
+    if (auto* allocator = c10::cuda::CUDACachingAllocator::get()) allocator->emptyCache();
+  });
+}
+
+// A capture that fails inside CUDA never tells the random generator that it has ended, and every
+// later draw is refused. A capture that succeeds does tell it, even an empty one.
+void leave_capture_mode(int device) noexcept {
+  attempt(nullptr, 0, [&] {
+    c10::cuda::CUDAGuard on_device(device);
+    c10::cuda::CUDAStreamGuard on_stream(c10::cuda::getStreamFromPool(false, device));
+    // libtorch would warn that the graph is empty.
+    struct : c10::WarningHandler {
+      void process(const c10::Warning&) override {}
+    } silence;
+    c10::WarningUtils::WarningHandlerGuard silenced(&silence);
+    auto* graph = new at::cuda::CUDAGraph();
+    graph->capture_begin();
+    graph->capture_end();
+    delete graph;
+  });
+}
+
 }  // namespace
 
 extern "C" {
@@ -36,12 +62,14 @@ at::cuda::CUDAGraph* latentloc_graph_capture(int device, bool (*work)(const void
     c10::cuda::CUDAStreamGuard on_stream(c10::cuda::getStreamFromPool(false, device));
     for (int i = 0; i < kWarmUps; ++i) TORCH_CHECK(work(state), "a warm-up step failed");
     c10::cuda::device_synchronize();
+    empty_cache();
     graph = new at::cuda::CUDAGraph();
     graph->capture_begin();
     bool worked = work(state);
     graph->capture_end();
     TORCH_CHECK(worked, "the step cannot be captured");
   });
+  if (graph && !captured) leave_capture_mode(device);
   // A graph that failed is leaked, since destroying one half captured can abort the process.
   return captured ? graph : nullptr;
 }

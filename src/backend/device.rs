@@ -8,6 +8,9 @@ use tch::{Cuda, Device, Kind, Tensor};
 
 use super::driver::Driver;
 
+const OTHER_BUILD: &str =
+    "name a PyTorch build that suits it in LATENTLOC_TORCH or LIBTORCH, and build again";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DeviceChoice {
     Auto,
@@ -42,6 +45,17 @@ impl fmt::Display for DeviceChoice {
 
 /// Must come before any other use of libtorch, which looks for CUDA only once.
 pub fn select(choice: DeviceChoice) -> Result<Device> {
+    let device = find(choice)?;
+    if device != Device::Cpu {
+        try_a_product(device).with_context(|| {
+            format!("{} cannot be used (--device cpu goes without it)", describe(device))
+        })?;
+    }
+    Ok(device)
+}
+
+/// As [`select`], but without taking hold of a GPU, which in exclusive mode has one user at a time.
+pub fn find(choice: DeviceChoice) -> Result<Device> {
     match choice {
         DeviceChoice::Cpu => Ok(Device::Cpu),
         DeviceChoice::Auto if !gpu_is_visible() => Ok(Device::Cpu),
@@ -104,25 +118,54 @@ fn open_cuda(index: usize) -> Result<Device> {
     std::mem::forget(library.map_err(|error| {
         anyhow!("this libtorch is without CUDA ({error}); run scripts/setup --cuda and build again")
     })?);
-    let other_build =
-        "name a PyTorch build that suits it in LATENTLOC_TORCH or LIBTORCH, and build again";
     ensure!(
         Cuda::is_available(),
-        "libtorch cannot use this driver, which goes up to CUDA {}.{}; update it, or {other_build}",
+        "libtorch cannot use this driver, which goes up to CUDA {}.{}; update it, or {OTHER_BUILD}",
         version / 1000,
         version % 1000 / 10
     );
     // With TF32, convolutions would not answer as they do on a CPU.
     super::shim::latentloc_forbid_tf32();
-    let device = Device::Cuda(index);
+    Ok(Device::Cuda(index))
+}
+
+fn try_a_product(device: Device) -> Result<()> {
     let ones = Tensor::f_ones([2, 2], (Kind::Float, device));
-    let trial = ones.and_then(|ones| ones.f_matmul(&ones)?.f_double_value(&[0, 0]));
-    trial.map_err(|error| {
-        let reason = error.to_string();
-        anyhow!(
-            "a first product failed ({}); if the GPU is old, {other_build}",
-            reason.lines().next().unwrap_or_default()
-        )
-    })?;
-    Ok(device)
+    let product = ones.and_then(|ones| ones.f_matmul(&ones)?.f_double_value(&[0, 0]));
+    product
+        .map(drop)
+        .map_err(|error| anyhow!(advice_on(error.to_string().lines().next().unwrap_or_default())))
+}
+
+/// From the first line of CUDA's error.
+fn advice_on(reason: &str) -> String {
+    let says = |words: &[&str]| words.iter().any(|word| reason.contains(word));
+    let advice = if says(&["out of memory", "ALLOC_FAILED"]) {
+        "its memory is full; see who is using it with nvidia-smi, or choose another with --device cuda:N".into()
+    } else if says(&["busy or unavailable", "already in use"]) {
+        "another process has it to itself; wait, or choose another with --device cuda:N".into()
+    } else if says(&["no kernel image", "ARCH_MISMATCH"]) {
+        format!("it is too old or too new for this libtorch; {OTHER_BUILD}")
+    } else {
+        "a first product failed; check nvidia-smi".into()
+    };
+    format!("{advice} ({reason})")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_busy_or_full_gpu_is_not_called_old() {
+        assert!(advice_on("CUDA error: out of memory").starts_with("its memory is full"));
+        assert!(
+            advice_on("CUDA error: CUDA-capable device(s) is/are busy or unavailable")
+                .starts_with("another process")
+        );
+        assert!(
+            advice_on("CUDA error: no kernel image is available for execution on the device")
+                .contains("too old")
+        );
+    }
 }

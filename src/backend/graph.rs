@@ -5,7 +5,8 @@ use std::{
     fs::File,
     io::{self, Write},
     os::fd::{AsRawFd, FromRawFd},
-    panic::{AssertUnwindSafe, catch_unwind},
+    panic::{self, AssertUnwindSafe, catch_unwind},
+    sync::{Mutex, PoisonError},
 };
 
 use anyhow::{Result, anyhow, ensure};
@@ -33,6 +34,22 @@ pub fn has_cuda_graphs() -> bool {
 impl CudaGraph {
     /// Runs `work` a few times to warm up, and then records it.
     pub fn capture(device: usize, work: &dyn Fn()) -> Result<Self> {
+        // tch panics on an operation that cannot be captured. That is the cause to report, where CUDA
+        // says only that something went wrong earlier, and it is no bug to print a trace for.
+        static CAUSE: Mutex<Option<String>> = Mutex::new(None);
+        let cause = || CAUSE.lock().unwrap_or_else(PoisonError::into_inner);
+        let usual_hook = panic::take_hook();
+        panic::set_hook(Box::new(move |info| {
+            cause().get_or_insert_with(|| torch_message(info.payload_as_str().unwrap_or_default()));
+        }));
+        let captured = Self::capture_with_shim(device, work);
+        panic::set_hook(usual_hook);
+        captured.map_err(|error| {
+            cause().take().map_or(error, |cause| anyhow!("the step cannot be recorded: {cause}"))
+        })
+    }
+
+    fn capture_with_shim(device: usize, work: &dyn Fn()) -> Result<Self> {
         unsafe extern "C" fn run(state: *const c_void) -> bool {
             // SAFETY: `state` points at `work`, which outlives the capture.
             catch_unwind(AssertUnwindSafe(unsafe { *state.cast::<&dyn Fn()>() })).is_ok()
@@ -88,6 +105,12 @@ fn load_shim() -> Result<Library> {
             RTLD_NOW | libc::RTLD_NODELETE,
         )?)
     }
+}
+
+/// The first line of libtorch's error, out of the text of tch's `unwrap`.
+fn torch_message(panic: &str) -> String {
+    let quoted = panic.split_once("Torch(\"").map_or(panic, |(_, rest)| rest);
+    quoted.split("\\n").next().unwrap_or_default().trim_end_matches("\")").to_owned()
 }
 
 fn reason(error: &[u8]) -> anyhow::Error {

@@ -16,8 +16,9 @@ mod sparse;
 mod tests;
 pub mod threads;
 
-pub use device::{DeviceChoice, describe, gpu_count, libtorch_version, select};
+pub use device::{DeviceChoice, describe, find, gpu_count, libtorch_version, select};
 pub use graph::{CudaGraph, has_cuda_graphs};
+pub(crate) use kernels::{dispatch, vectorised};
 pub use mode::Mode;
 pub use replay::{Recording, Replay};
 pub use sparse::{Rows, SparseRows, every_nth};

@@ -16,6 +16,7 @@ pub struct Replay {
 
 impl Replay {
     /// Records `step` and tries it against the real thing. Either way, `state` ends as it began.
+    /// None if the real thing is not finite, which is for training to report.
     ///
     /// `state` is all that a step changes. `prepare` seeds trial step 0, 1 or 2 and gives its inputs.
     pub fn verified(
@@ -23,7 +24,7 @@ impl Replay {
         prepare: &mut dyn FnMut(usize) -> Vec<Tensor>,
         step: &dyn Fn(&[Tensor]),
         record: impl FnOnce(&[Tensor]) -> Result<Recording>,
-    ) -> Result<Self> {
+    ) -> Result<Option<Self>> {
         let before: Vec<Tensor> = state.iter().map(|tensor| tensor.copy()).collect();
         let take_changes = || -> Vec<Tensor> {
             let undo = |(tensor, before): (&&Tensor, &Tensor)| {
@@ -36,6 +37,10 @@ impl Replay {
 
         (0..3).for_each(|trial| step(&prepare(trial)));
         let expected = take_changes();
+        let size = |tensor: &Tensor| tensor.norm().double_value(&[]);
+        if !expected.iter().all(|change| size(change).is_finite()) {
+            return Ok(None);
+        }
         let inputs: Vec<Tensor> = prepare(0).iter().map(Tensor::copy).collect();
         let recording = record(&inputs);
         take_changes();
@@ -44,13 +49,12 @@ impl Replay {
         let found = take_changes();
         replayed?;
 
-        let size = |tensor: &Tensor| tensor.norm().double_value(&[]);
         let agrees = expected
             .iter()
             .zip(&found)
             .all(|(expected, found)| size(&(expected - found)) <= TOLERANCE * size(expected));
         ensure!(agrees, "its replays differ from eager steps");
-        Ok(replay)
+        Ok(Some(replay))
     }
 
     pub fn run(&self, inputs: &[Tensor]) -> Result<()> {

@@ -57,11 +57,19 @@ fn kernels_match_plain_tch() {
         let bases = values(&[rows, width], 4.0).relu() * 80.0;
         assert!(ops::power(&bases, 2.7).allclose(&bases.pow_tensor_scalar(2.7), 1e-5, 0.0, false));
         let columns = sparse(rows + 1, width).columns.narrow(0, 1, rows);
-        assert!(ops::values_at(&target, &columns).allclose(&target.to_dense().gather(1, &columns, false), 1e-6, 0.0, false));
+        assert!(ops::values_at(&target, &columns).allclose(
+            &target.to_dense().gather(1, &columns, false),
+            1e-6,
+            0.0,
+            false
+        ));
         assert!(ops::packed(target.shallow_clone()).to_dense().equal(&target.to_dense()));
         threads::on_own_threads(4, false, || {
-            let inputs = [values(&[rows, 90], 1.0), values(&[90, width], 2.0), values(&[width], 3.0)];
-            assert_agrees(&inputs, |t| ops::linear(&Rows::Dense(t[0].shallow_clone()), &t[1], Some(&t[2])));
+            let inputs =
+                [values(&[rows, 90], 1.0), values(&[90, width], 2.0), values(&[width], 3.0)];
+            assert_agrees(&inputs, |t| {
+                ops::linear(&Rows::Dense(t[0].shallow_clone()), &t[1], Some(&t[2]))
+            });
         })
         .unwrap();
         for spread in [1.0, 60.0] {
@@ -185,4 +193,11 @@ fn a_replay_is_used_only_if_it_matches_eager_steps() {
         assert!(try_replay(Some(stale), false).unwrap_err().to_string().contains("differ"));
     }
     assert!(try_replay(None, true).is_err());
+
+    let weights = Tensor::ones([4], FLOAT_CPU);
+    let diverge = |_: &[Tensor]| _ = weights.shallow_clone().fill_(f64::NAN);
+    let replay = Replay::verified(&[&weights], &mut |_| Vec::new(), &diverge, |_| {
+        bail!("no graph is to blame")
+    });
+    assert!(replay.unwrap().is_none() && weights.equal(&weights.ones_like()));
 }

@@ -26,7 +26,7 @@ pub fn slots(bench: &Bench) -> Result<Vec<DeviceChoice>> {
         Some(bench.device)
     };
     let cores = backend::threads::cores();
-    let devices = match (backend::select(wanted.unwrap_or(DeviceChoice::Cuda(0)))?, bench.device) {
+    let devices = match (backend::find(wanted.unwrap_or(DeviceChoice::Cuda(0)))?, bench.device) {
         (Device::Cpu, _) => vec![DeviceChoice::Cpu; (cores / bench.plan.threads).max(1)],
         (_, DeviceChoice::Auto) => (0..backend::gpu_count()).map(DeviceChoice::Cuda).collect(),
         (_, named) => vec![named],

@@ -1,55 +1,43 @@
 //! The commands that work from a run folder.
 
-use std::{
-    cell::OnceCell,
-    fs,
-    io::{self, Seek, Write},
-    path::Path,
-};
+use std::{fs, path::Path, sync::OnceLock};
 
 use anyhow::{Context, Result, ensure};
 
 use super::{
     args::{EvaluateArgs, ExportArgs, ModelArgs, PlotArgs, SampleArgs, ScansArgs},
     display::{cautions, note, print},
+    stream::{Model, Rows, report_reading, stream},
 };
 use crate::{
     backend::{self, derive_seed},
     experiment::answer_cautions,
     export,
-    features::{KnownScans, Matcher},
     locate::Locator,
     metrics,
     report::{
         self,
         text_table::{TextTable, figure},
     },
-    run::{
-        DataFacts, ModelFile, RunFolder, as_text, predictions, samples, to_csv, write_atomically,
-    },
-    survey::{self, FileNotes, Label, Survey, comparison, in_words},
+    run::{ModelFile, RunFolder, as_text, predictions, samples, to_csv, write_atomically},
+    survey::{self, Label, comparison, in_words},
 };
 
-/// Output beyond this waits in a temporary file.
-const MAX_BYTES_HELD: usize = 1 << 20;
 const SAMPLES_PER_BATCH: usize = 256;
 
-type Rows = Vec<Vec<String>>;
-
 pub fn predict(args: &ScansArgs) -> Result<()> {
-    let (locator, facts) = load(&args.model)?;
-    locator.check_can_locate()?;
+    let model = load(&args.model)?;
+    model.locator.check_can_locate()?;
+    let atlas = model.locator.features().atlas.clone();
     // The first scans settle which columns there are.
-    let format = OnceCell::new();
-    let format_for = |labels: &[Label]| {
-        *format.get_or_init(|| predictions::Format::of(&locator.features().atlas, labels))
-    };
+    let format = OnceLock::new();
+    let format_for =
+        |labels: &[Label]| *format.get_or_init(|| predictions::Format::of(&atlas, labels));
     stream(
         args,
-        &locator,
-        &facts,
+        model,
         |labels| format_for(labels).header(),
-        |labels, scans| {
+        |locator, labels, scans| {
             let format = format_for(labels);
             let answers = locator.locate(scans)?;
             Ok(labels
@@ -62,16 +50,14 @@ pub fn predict(args: &ScansArgs) -> Result<()> {
 }
 
 pub fn encode(args: &ScansArgs) -> Result<()> {
-    let (locator, facts) = load(&args.model)?;
-    let header = ["scan".into()]
-        .into_iter()
-        .chain(samples::code_columns(locator.autoencoder()?.encoder.code_size() as usize));
+    let model = load(&args.model)?;
+    let code_size = model.locator.autoencoder()?.encoder.code_size() as usize;
+    let header = ["scan".into()].into_iter().chain(samples::code_columns(code_size));
     stream(
         args,
-        &locator,
-        &facts,
+        model,
         |_| header.collect(),
-        |labels, scans| {
+        |locator, labels, scans| {
             Ok(numbered(labels.iter().map(predictions::scan_id), locator.codes(scans)?, |value| {
                 value.to_string()
             }))
@@ -80,14 +66,14 @@ pub fn encode(args: &ScansArgs) -> Result<()> {
 }
 
 pub fn reconstruct(args: &ScansArgs) -> Result<()> {
-    let (locator, facts) = load(&args.model)?;
-    locator.decoder()?;
+    let model = load(&args.model)?;
+    model.locator.decoder()?;
+    let header = levels_header(&model.locator);
     stream(
         args,
-        &locator,
-        &facts,
-        |_| levels_header(&locator),
-        |labels, scans| {
+        model,
+        |_| header,
+        |locator, labels, scans| {
             Ok(numbered(
                 labels.iter().map(predictions::scan_id),
                 locator.reconstruct(scans)?,
@@ -98,7 +84,7 @@ pub fn reconstruct(args: &ScansArgs) -> Result<()> {
 }
 
 pub fn sample(args: &SampleArgs) -> Result<()> {
-    let (locator, _) = load(&args.model)?;
+    let Model { locator, .. } = load(&args.model)?;
     locator.check_can_sample()?;
     print(to_csv([levels_header(&locator)]))?;
     for first in (0..args.count).step_by(SAMPLES_PER_BATCH) {
@@ -116,7 +102,7 @@ pub fn sample(args: &SampleArgs) -> Result<()> {
 }
 
 pub fn evaluate(args: &EvaluateArgs) -> Result<()> {
-    let (locator, facts) = load(&args.model)?;
+    let Model { locator, facts, .. } = load(&args.model)?;
     locator.check_can_locate()?;
     let vocabulary = &locator.features().vocabulary;
     let shown = args.data.display();
@@ -197,74 +183,17 @@ pub fn plot(args: &PlotArgs) -> Result<()> {
     print(format!("Plots: {}\n", out.path().display()))
 }
 
-fn load(args: &ModelArgs) -> Result<(Locator, DataFacts)> {
+fn load(args: &ModelArgs) -> Result<Model> {
     let device = backend::select(args.device)?;
-    backend::threads::use_threads(args.threads.map(usize::from));
-    ModelFile::load(&RunFolder::at(&args.run), device)
-}
-
-/// Prints a CSV row for each scan. Only a live
-/// feed is answered as it goes: otherwise a bad line would leave half a table.
-fn stream(
-    args: &ScansArgs,
-    locator: &Locator,
-    facts: &DataFacts,
-    header_for: impl FnOnce(&[Label]) -> Vec<String>,
-    rows_for: impl Fn(&[Label], &KnownScans) -> Result<Rows>,
-) -> Result<()> {
-    let vocabulary = &locator.features().vocabulary;
-    let mut matcher = vocabulary.matcher();
-    let mut header_for = Some(header_for);
-    let mut held = tempfile::spooled_tempfile(MAX_BYTES_HELD);
-    let mut consume = |batch: &Survey, is_live: bool| {
-        vocabulary.columns.check_matches(batch.columns)?;
-        let mut rows = rows_for(&batch.labels, &matcher.scans_of(batch))?;
-        // Each file numbers its own scans.
-        for (row, label) in rows.iter_mut().zip(&batch.labels) {
-            row.extend(batch.file_of(label).map(|file| as_text(file).into_owned()));
-        }
-        let mut header = header_for.take().map(|header_for| header_for(&batch.labels));
-        if let Some(header) = header.as_mut().filter(|_| batch.files.len() > 1) {
-            header.push("file".into());
-        }
-        let text = to_csv(header.into_iter().chain(rows));
-        if is_live {
-            print(text)
-        } else {
-            held.write_all(&text)
-                .context("cannot hold the output; set TMPDIR to a folder with room")
-        }
-    };
-    let hints = facts.hints(vocabulary);
-    let survey = survey::stream_scans(
-        &args.scans,
-        &args.reading.conventions(),
-        &hints,
-        &note,
-        &mut consume,
-    )?;
-    report_reading(&args.scans, &survey, &matcher)?;
-    held.rewind()?;
-    io::copy(&mut held, &mut io::stdout().lock())?;
-    Ok(())
-}
-
-fn report_reading(path: &Path, survey: &Survey, matcher: &Matcher) -> Result<()> {
-    survey.files.iter().take(3).for_each(|file| note(&file.to_string()));
-    in_words(FileNotes::all_losses(&survey.files)).iter().for_each(|line| note(line));
-    let (known, unknown) = matcher.known_and_unknown();
-    ensure!(
-        known > 0 || unknown == 0,
-        "{} shares no access point with the model: it knows none of these {unknown}; is this the right survey?",
-        path.display()
-    );
-    if unknown > 0 {
-        note(&format!(
-            "The model does not know {unknown} of these {} access points, and ignores them.",
-            known + unknown
-        ));
-    }
-    Ok(())
+    let threads = backend::threads::use_threads(args.threads.map(usize::from));
+    let folder = RunFolder::at(&args.run);
+    let (locator, facts) = ModelFile::load(&folder, device)?;
+    Ok(Model {
+        locator,
+        facts,
+        folder,
+        workers: if device == tch::Device::Cpu { threads } else { 1 },
+    })
 }
 
 fn numbered(

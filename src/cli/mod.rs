@@ -7,6 +7,7 @@ mod bench;
 mod data;
 mod display;
 mod signals;
+mod stream;
 mod train;
 
 use std::{

@@ -1,7 +1,7 @@
 //! From weighted surveyed positions to one estimate.
 
 use super::Evidence;
-use crate::{features::Atlas, survey::Spot};
+use crate::{backend::vectorised, features::Atlas, survey::Spot};
 
 pub const MEDIAN_ITERATIONS: usize = 10;
 /// Leaving out smaller votes moves an estimate by far less than a millimetre.
@@ -46,12 +46,17 @@ impl Ballot {
 
     /// Takes the storey with the most weight, and the centre of the votes on it.
     pub fn decide(&self, atlas: &Atlas) -> Spot {
-        let storey = heaviest(
-            weighty(&self.votes).map(|vote| (atlas.storey_of[vote.position], vote.weight)),
-        );
+        let storey = match atlas.storeys.len() {
+            1 => 0,
+            _ => heaviest(
+                weighty(&self.votes).map(|vote| (atlas.storey_of[vote.position], vote.weight)),
+            ),
+        };
         let counted = weighty(&self.votes).chain(self.refinements.iter().copied());
-        let on_storey: Vec<Vote> =
-            counted.filter(|vote| atlas.storey_of[vote.position] == storey).collect();
+        let mut on_storey = Vec::with_capacity(
+            atlas.storeys[storey].len().min(self.votes.len()) + self.refinements.len(),
+        );
+        on_storey.extend(counted.filter(|vote| atlas.storey_of[vote.position] == storey));
         let point = || match self.centre {
             Centre::Median { softness_m } => geometric_median(atlas, &on_storey, softness_m),
             Centre::Mean => mean(atlas, on_storey.iter().copied()),
@@ -93,11 +98,18 @@ fn weighty(votes: &[Vote]) -> impl Iterator<Item = Vote> {
 
 /// The key with the greatest total, and the lowest such key in a tie.
 fn heaviest(weights: impl Iterator<Item = (usize, f64)>) -> usize {
-    let mut weights: Vec<_> = weights.collect();
-    weights.sort_by_key(|&(key, _)| key);
-    let totals = weights
+    let mut totals: Vec<(usize, f64)> = Vec::new();
+    // A head's votes come floor by floor, so most keys are that of the vote before.
+    for (key, weight) in weights {
+        match totals.last_mut() {
+            Some(last) if last.0 == key => last.1 += weight,
+            _ => totals.push((key, weight)),
+        }
+    }
+    totals.sort_by_key(|&(key, _)| key);
+    let totals = totals
         .chunk_by(|a, b| a.0 == b.0)
-        .map(|same| (same[0].0, same.iter().map(|w| w.1).sum::<f64>()));
+        .map(|same| (same[0].0, same.iter().map(|total| total.1).sum::<f64>()));
     totals.min_by(|a, b| b.1.total_cmp(&a.1)).expect("a ballot has votes").0
 }
 
@@ -113,12 +125,22 @@ fn mean(atlas: &Atlas, votes: impl Iterator<Item = Vote>) -> [f64; 2] {
 /// the mean, take the mean again with each weight divided by that softened distance.
 fn geometric_median(atlas: &Atlas, votes: &[Vote], softness_m: f64) -> [f64; 2] {
     let mut centre = mean(atlas, votes.iter().copied());
+    // As plain lists, over which the square roots vectorise.
+    let [xs, ys] = [0, 1]
+        .map(|axis| Vec::from_iter(votes.iter().map(|vote| atlas.points[vote.position][axis])));
+    let mut pulls = vec![0.0; votes.len()];
     for _ in 0..MEDIAN_ITERATIONS {
-        let reweighted = |&Vote { position, weight }: &Vote| {
-            let distance = (atlas.squared_distance(position, centre) + softness_m.powi(2)).sqrt();
-            Vote { position, weight: weight / distance }
-        };
-        centre = mean(atlas, votes.iter().map(reweighted));
+        vectorised!(for ((pull, vote), (x, y)) in
+            pulls.iter_mut().zip(votes).zip(xs.iter().zip(&ys))
+        {
+            let squared = (x - centre[0]).powi(2) + (y - centre[1]).powi(2);
+            *pull = vote.weight / (squared + softness_m.powi(2)).sqrt();
+        });
+        let mut sums = [0.0; 3];
+        for (pull, (x, y)) in pulls.iter().zip(xs.iter().zip(&ys)) {
+            sums = [sums[0] + pull * x, sums[1] + pull * y, sums[2] + pull];
+        }
+        centre = [sums[0] / sums[2], sums[1] / sums[2]];
     }
     centre
 }

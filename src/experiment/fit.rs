@@ -56,7 +56,14 @@ pub fn fit_and_calibrate(
         let with_threads = |threads: usize| Job { threads, out: None, ..*job };
         let (first, refitted) = threads::join(
             || first_fit(&with_threads(first_threads)),
-            || fit(&with_threads(job.threads - first_threads), journal, &parts.train, Pass::Refit(None)),
+            || {
+                fit(
+                    &with_threads(job.threads - first_threads),
+                    journal,
+                    &parts.train,
+                    Pass::Refit(None),
+                )
+            },
         );
         (first?, refitted?)
     } else {

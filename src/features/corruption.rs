@@ -33,8 +33,8 @@ impl GroupRandom {
 
     /// A number in 0..1 for each of `[batch, slots]` inputs.
     fn uniform(&self, inputs: &Tensor) -> Tensor {
-        let multiples =
-            Tensor::rand([inputs.size()[0], 1], (Kind::Float, inputs.device())) * 1024.0;
+        let multiples = Tensor::empty([inputs.size()[0], 1], (Kind::Float, inputs.device()))
+            .uniform_(0.0, 1024.0);
         (backend::look_up(&self.keys, inputs) * multiples).frac_()
     }
 }
@@ -50,11 +50,11 @@ pub fn corrupt_levels(
     let Corruption { offset_db, fade_db, gain, noise_db, most_dropped, most_vanished, .. } =
         *corruption;
     let db_above_floor = &clean.values;
-    let per_scan = [db_above_floor.size()[0], 1];
-    let options = (Kind::Float, db_above_floor.device());
+    let per_scan =
+        || Tensor::empty([db_above_floor.size()[0], 1], (Kind::Float, db_above_floor.device()));
 
-    let stretch = Tensor::randn(per_scan, options) * gain;
-    let shift = Tensor::randn(per_scan, options) * offset_db - &stretch * PIVOT_DB - fade_db;
+    let stretch = per_scan().normal_(0.0, gain);
+    let shift = per_scan().normal_(-fade_db, offset_db) - &stretch * PIVOT_DB;
     let mut corrupted = shift.addcmul(db_above_floor, &(stretch + 1.0));
     if noise_db > 0.0 {
         corrupted += db_above_floor.empty_like().normal_(0.0, noise_db);
@@ -64,13 +64,13 @@ pub fn corrupt_levels(
     let mut margin = db_above_floor.shallow_clone();
     if most_dropped > 0.0 {
         let uniform = db_above_floor.rand_like();
-        let rate = Tensor::rand(per_scan, options) * most_dropped;
+        let rate = per_scan().uniform_(0.0, most_dropped);
         margin = margin.minimum(&(uniform - rate));
     }
     if most_vanished > 0.0 {
         let uniform = group_random.uniform(&clean.columns);
         // The fifth power, since most days few radios are gone, and now and then many are.
-        let rate = Tensor::rand(per_scan, options).pow_tensor_scalar(5) * most_vanished;
+        let rate = per_scan().uniform_(0.0, 1.0).pow_tensor_scalar(5) * most_vanished;
         margin = margin.minimum(&(uniform - rate));
     }
     corrupted.relu_() * margin.sign().relu_()

@@ -81,12 +81,9 @@ impl Examples {
         let batch = pairs.size()[0];
         let targets = backend::look_up(&self.target_of_row, pairs);
         let (db_above_floor, target) = if blended > 0.0 {
-            // With u uniform, share = max(u + blended − 1, 0) / (2·blended). That is 0 for a scan that
-            // is not blended, and otherwise uniform up to a half.
-            let share = ((Tensor::rand([batch, 1], (Kind::Float, self.device()))
-                + (blended - 1.0))
-                * (0.5 / blended))
-                .relu_();
+            // The share is 0 for a scan that is not blended, and otherwise uniform up to a half.
+            let mut share = Tensor::empty([batch, 1], (Kind::Float, self.device()));
+            let share = share.uniform_(0.5 - 0.5 / blended, 0.5).relu_();
             let both = self.scans.db_above_floor(&pairs.reshape([-1])).reshaped(batch);
             (
                 blend(&both, &share),

@@ -59,7 +59,8 @@ impl Features {
         let atlas = Atlas::of(survey, frame);
         let encoding = Encoding::fit(settings.input, &scans, vocabulary.len(), survey.columns);
         let siblings = Siblings::find(&scans, vocabulary.len(), encoding.floor);
-        let places = Places::of(&atlas, metre_by_fading(survey, frame), &settings.head);
+        let places =
+            Places::of(&atlas, metre_by_fading(survey, frame), survey.is_walked(), &settings.head);
         Self { vocabulary, encoding, siblings, atlas, places, fallback: fallback(survey) }
     }
 

@@ -16,7 +16,9 @@ const SPACING_NEIGHBOUR: usize = 8;
 const SPACING_SAMPLES: usize = 1000;
 /// Positions too close together to tell apart share a place, which saves time. Squares up to so many
 /// times [`Places::scale_m`] are merged while there are more than so many places.
-const MERGING: [(f64, usize); 2] = [(1.0, 1024), (2.0, 2048)];
+const MERGING: (f64, usize) = (1.0, 1024);
+/// A walk's positions are interpolated, and good to a metre or two, so wider squares lose nothing.
+const MERGING_OF_WALKS: (f64, usize) = (2.5, 1600);
 /// In units of [`Places::scale_m`].
 const FIRST_CELL: f64 = 0.125;
 const CELL_GROWTH: f64 = 1.15;
@@ -45,7 +47,7 @@ pub struct Slots {
 
 impl Places {
     /// `metre` is the length in the atlas's frame that signals show to be about a metre.
-    pub fn of(atlas: &Atlas, metre: Option<f64>, head: &Head) -> Self {
+    pub fn of(atlas: &Atlas, metre: Option<f64>, is_walked: bool, head: &Head) -> Self {
         let spacing_m = spacing_m(atlas);
         // Most surveys' spacing is about four metres.
         let scale_m = (spacing_m * metre.unwrap_or(spacing_m / 4.0)).sqrt();
@@ -58,8 +60,9 @@ impl Places {
         };
         let mut cell_m = FIRST_CELL * scale_m;
         let most = |cell_m: f64| {
-            let worth_merging = MERGING.iter().find(|&&(scales, _)| cell_m < scales * scale_m);
-            worth_merging.map_or(head.most_places, |&(_, places)| places.min(head.most_places))
+            let mut rules = [MERGING].into_iter().chain(is_walked.then_some(MERGING_OF_WALKS));
+            let rule = rules.find(|&(scales, _)| cell_m < scales * scale_m);
+            rule.map_or(head.most_places, |(_, places)| places.min(head.most_places))
         };
         while atlas.kinds.coordinates && members.len() > most(cell_m).max(atlas.storeys.len()) {
             members = grid_cells(atlas, cell_m);

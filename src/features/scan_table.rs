@@ -25,9 +25,11 @@ impl ScanTable {
     pub fn new(scans: &KnownScans, width: usize, floor: f64, device: Device) -> Self {
         let lengths: Vec<i64> = scans.iter().map(|scan| scan.len() as i64).collect();
         let longest = lengths.iter().copied().max().unwrap_or(0).max(1) as usize;
-        let mut inputs: Vec<i64> = scans.flat().access_points.iter().map(|&input| input.into()).collect();
+        let mut inputs: Vec<i64> =
+            scans.flat().access_points.iter().map(|&input| input.into()).collect();
         inputs.resize(inputs.len() + longest, 0);
-        let levels = Tensor::from_slice(&[scans.flat().levels, &vec![floor as f32; longest]].concat());
+        let levels =
+            Tensor::from_slice(&[scans.flat().levels, &vec![floor as f32; longest]].concat());
         let lengths = Tensor::from_slice(&lengths);
         Self {
             starts: (lengths.cumsum(0, Kind::Int64) - &lengths).to(device),
@@ -46,9 +48,15 @@ impl ScanTable {
     /// `[rows, slots]`, with as many slots as the longest scan has readings.
     pub fn db_above_floor(&self, rows: &Tensor) -> SparseRows {
         let starts = self.starts.index_select(0, rows);
-        let windows = |readings: &Tensor| readings.unfold(0, self.slots.size()[0], 1).index_select(0, &starts);
+        let windows = |readings: &Tensor| {
+            readings.unfold(0, self.slots.size()[0], 1).index_select(0, &starts)
+        };
         let is_own = (self.lengths.index_select(0, rows) - &self.slots).clamp_(0.0, 1.0);
-        SparseRows { columns: windows(&self.inputs), values: windows(&self.db_above_floor) * is_own, width: self.width }
+        SparseRows {
+            columns: windows(&self.inputs),
+            values: windows(&self.db_above_floor) * is_own,
+            width: self.width,
+        }
     }
 
     /// For each row, the decibels of `count` of its readings, drawn at random.

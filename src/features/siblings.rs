@@ -3,7 +3,6 @@
 use serde::{Deserialize, Serialize};
 
 use super::{InputValues, KnownScans};
-use crate::survey::Scan;
 
 const SIBLING_CORRELATION: f64 = 0.9;
 /// How far a sibling's value moves towards its group's.
@@ -83,28 +82,30 @@ impl Siblings {
     pub fn pooled(&self, values: &InputValues) -> InputValues {
         let mut members = vec![Vec::new(); self.group_of.len()];
         (0..).zip(&self.group_of).for_each(|(input, &group)| members[group as usize].push(input));
-        let pool = |scan: Scan| {
-            let mut heard: Vec<_> = scan
-                .readings()
-                .filter(|reading| reading.1 > 0.0)
-                .map(|(input, value)| (self.group_of[input as usize], input, value))
-                .collect();
-            heard.sort_by_key(|reading| reading.0);
-            let mut pooled = Vec::new();
-            for group in heard.chunk_by(|a, b| a.0 == b.0) {
-                let mean = group.iter().map(|reading| reading.2).sum::<f32>() / group.len() as f32;
-                let own = |input| {
-                    group.iter().find(|reading| reading.1 == input).map_or(0.0, |reading| reading.2)
-                };
-                pooled.extend(
-                    members[group[0].0 as usize]
-                        .iter()
-                        .map(|&input| (input, (1.0 - POOLING) * own(input) + POOLING * mean)),
-                );
+        // For each group: the sum and the count of the scan's values in it.
+        let mut totals = vec![(0.0, 0_u32); self.group_of.len()];
+        let mut groups = Vec::new();
+        let mut readings = Vec::new();
+        let mut pooled = InputValues::default();
+        for scan in values.iter() {
+            for (input, value) in scan.readings().filter(|&(_, value)| value > 0.0) {
+                let group = self.group_of[input as usize] as usize;
+                groups.extend((totals[group].1 == 0).then_some(group));
+                totals[group] = (totals[group].0 + value, totals[group].1 + 1);
             }
-            pooled
-        };
-        values.iter().map(pool).collect()
+            for group in groups.drain(..) {
+                let (sum, count) = std::mem::take(&mut totals[group]);
+                for &input in &members[group] {
+                    let own = scan
+                        .access_points
+                        .binary_search(&input)
+                        .map_or(0.0, |slot| scan.levels[slot]);
+                    readings.push((input, (1.0 - POOLING) * own + POOLING * (sum / count as f32)));
+                }
+            }
+            pooled.push(&mut readings);
+        }
+        pooled
     }
 }
 

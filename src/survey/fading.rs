@@ -19,7 +19,7 @@ pub(super) struct Sighting {
 
 /// For each access point, where it was heard. `positions` holds each position's rows.
 pub(super) fn sightings(survey: &Survey, positions: &[Vec<usize>]) -> Vec<(u32, Vec<Sighting>)> {
-    let mut all: Vec<(u32, Sighting)> = Vec::new();
+    let mut all = vec![Vec::new(); survey.access_points.len()];
     for rows in positions {
         let Some(xy) = survey.labels[rows[0]].spot.xy else { continue };
         let mut readings: Vec<_> =
@@ -28,14 +28,10 @@ pub(super) fn sightings(survey: &Survey, positions: &[Vec<usize>]) -> Vec<(u32, 
         for same in readings.chunk_by(|a, b| a.0 == b.0) {
             let level_dbm =
                 same.iter().map(|&(_, level)| f64::from(level)).sum::<f64>() / same.len() as f64;
-            all.push((same[0].0, Sighting { row: rows[0], xy, level_dbm }));
+            all[same[0].0 as usize].push(Sighting { row: rows[0], xy, level_dbm });
         }
     }
-    all.sort_by_key(|&(access_point, _)| access_point);
-    let of_one = |same: &[(u32, Sighting)]| {
-        (same[0].0, same.iter().map(|&(_, sighting)| sighting).collect())
-    };
-    all.chunk_by(|a, b| a.0 == b.0).map(of_one).collect()
+    (0..).zip(all).filter(|(_, heard)| !heard.is_empty()).collect()
 }
 
 /// About how long a metre is in the frame, whatever its unit. None if too little is heard to tell.

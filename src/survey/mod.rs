@@ -145,6 +145,12 @@ impl Survey {
         (self.files.len() > 1).then(|| self.files[label.origin.file].file.as_str())
     }
 
+    /// Whether its scans are on named walks, and mostly each at a position of its own.
+    pub fn is_walked(&self) -> bool {
+        self.labels.iter().any(|label| label.trace.is_some())
+            && 2 * split::positions(self).len() > self.labelled_rows().len()
+    }
+
     pub fn is_images(&self) -> bool {
         matches!(self.columns, ColumnIdentity::Pixels { .. })
     }

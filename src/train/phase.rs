@@ -11,8 +11,6 @@ use crate::{
 const VISITS_PER_POSITION: usize = 200;
 const MIN_STEPS: usize = 600;
 const MAX_STEPS: usize = 4000;
-/// Beyond this many, the positions that share a place count as one.
-const POSITIONS_ALWAYS_COUNTED: usize = 1600;
 /// A room with more scans than this counts as several positions.
 const MAX_SCANS_PER_POSITION: usize = 30;
 
@@ -28,7 +26,8 @@ pub struct Phase {
     pub stop_at: usize,
 }
 
-pub fn phases(settings: &Settings, examples: &Examples, places: usize) -> Vec<Phase> {
+/// `positions` is how many there are to tell apart.
+pub fn phases(settings: &Settings, examples: &Examples, positions: usize) -> Vec<Phase> {
     let Settings { pretrain, train, model, .. } = settings;
     let phase = |part: Part, task: Task, length: Length| {
         let needs_labels = matches!(task, Task::FineTune | Task::Head);
@@ -37,7 +36,6 @@ pub fn phases(settings: &Settings, examples: &Examples, places: usize) -> Vec<Ph
             Length::Steps(steps) => steps,
             Length::Epochs(epochs) => (epochs * scans).div_ceil(train.batch_size.min(scans)),
             Length::Auto => {
-                let positions = examples.position_sizes.len().min(places.max(POSITIONS_ALWAYS_COUNTED));
                 let positions = positions.max(scans / MAX_SCANS_PER_POSITION);
                 (VISITS_PER_POSITION * positions / train.batch_size).clamp(MIN_STEPS, MAX_STEPS)
             }

@@ -44,7 +44,7 @@ fn network_and_batch(case: &Value) -> (Network, Batch) {
     let spots = [("0", [-2.0, 0.0]), ("0", [4.0, 1.0]), ("1", [-2.0, 0.0]), ("1", [4.0, 1.0])];
     let atlas = Atlas::of_points(&spots);
     let Settings { model, head, .. } = settings(case);
-    let places = Places::of(&atlas, Some(1.0), &head);
+    let places = Places::of(&atlas, Some(1.0), false, &head);
     let input_shape = serde_json::from_value(case["shape"].clone()).unwrap();
     let architecture = Architecture { model, head, input_shape, has_decoder: true };
     let network = Network::new(&architecture, &atlas, &places, 0, Device::Cpu).unwrap();

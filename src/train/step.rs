@@ -29,7 +29,6 @@ pub struct Learner<'a> {
     settings: &'a Settings,
     phase: &'a Phase,
     mode: Mode,
-    stacked: usize,
     pub optimizer: Optimizer,
     /// The loss and its terms, summed over the steps since the last record.
     pub sums: Tensor,
@@ -47,7 +46,6 @@ impl<'a> Stepper<'a> {
             examples,
             settings,
             phase,
-            stacked,
             mode: Mode::for_training(&settings.train),
             optimizer: Optimizer::new(parameters, settings.train),
             sums: Tensor::zeros([MAX_TERMS], (Kind::Float, device)),
@@ -69,8 +67,7 @@ impl<'a> Stepper<'a> {
         let state = [learner.optimizer.weights(), &learner.optimizer.moments, &learner.sums];
         // Steps far apart have different rates.
         let mut prepare = |trial| step_inputs.prepare(trial * learner.phase.steps.div_ceil(3));
-        *replay =
-            Some(Replay::verified(&state, &mut prepare, &|inputs| learner.learn(inputs), record)?);
+        *replay = Replay::verified(&state, &mut prepare, &|inputs| learner.learn(inputs), record)?;
         Ok(())
     }
 
@@ -115,10 +112,8 @@ impl Learner<'_> {
                 self.examples.batch(rows, self.settings.blend.share, &self.settings.corruption);
             let terms = self.objective.terms(self.phase.task, &batch, Some(&scalars.get(3)));
             let total = Term::total(&terms);
-            // The total is a mean over all the members' rows, and each member needs its own.
-            let sum =
-                if self.stacked > 1 { &total * self.stacked as f64 } else { total.shallow_clone() };
-            let gradients = Tensor::run_backward(&[&sum], &self.optimizer.parameters, false, false);
+            let gradients =
+                Tensor::run_backward(&[&total], &self.optimizer.parameters, false, false);
 
             let _no_gradients = tch::no_grad_guard();
             self.optimizer.update(&gradients, scalars);

@@ -2,6 +2,7 @@
 
 mod bench;
 mod catalogue;
+mod cuda;
 mod devices;
 mod docs;
 mod export;

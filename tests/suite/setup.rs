@@ -5,7 +5,7 @@ use std::{fs, os::unix::fs::PermissionsExt};
 use crate::support::*;
 
 const PIP: &str = r#"#!/bin/sh
-[ "$3" = --version ] && exit
+[ "$3" = --version ] && echo "pip ${PIP:-24.0} from here" && exit
 echo "$@" >>pip.log
 while [ "$1" != --target ]; do shift; done
 mkdir -p "$2/torch/lib"
@@ -51,5 +51,23 @@ fn another_libtorch_can_be_named_and_a_missing_tool_is() {
     setup(&lab, &[], &[("LIBTORCH", "mine")]).succeeded();
     assert!(lab.read(".cargo/config.toml").contains("/mine\"") && !lab.path("pip.log").exists());
     setup(&lab, &[], &[("LATENTLOC_TORCH", "torch==2.11.0+cu126")]).succeeded();
-    assert!(lab.read("pip.log").contains("torch==2.11.0+cu126"));
+    assert!(lab.read("pip.log").contains("torch==2.11.0+cu126 nvidia-cuda-nvcc-cu12==12.6.*"));
+}
+
+#[test]
+fn a_machine_that_cannot_use_the_download_is_told_so_before_it() {
+    let lab = Lab::new();
+    let pretend = |tool: &str, says: &str| {
+        lab.write(&format!("bin/{tool}"), format!("#!/bin/sh\necho '{says}'\n"));
+        fs::set_permissions(lab.path(&format!("bin/{tool}")), fs::Permissions::from_mode(0o755))
+            .unwrap();
+    };
+    setup(&lab, &[], &[("PIP", "20.0.2")]).failed(1, &["upgrade pip"]);
+    pretend("nvidia-smi", "| NVIDIA-SMI 550.54  Driver Version: 550.54  CUDA Version: 12.4  |");
+    setup(&lab, &["--cuda"], &[]).failed(1, &["CUDA 12.4", "+cu126"]);
+    pretend("getconf", "glibc 2.17");
+    setup(&lab, &[], &[]).failed(1, &["glibc 2.28"]);
+    assert!(!lab.path("pip.log").exists());
+    pretend("getconf", "glibc 2.28");
+    setup(&lab, &[], &[("LATENTLOC_TORCH", "torch==2.11.0+cu126")]).succeeded();
 }

@@ -149,30 +149,15 @@ fn the_latest_date_or_a_phone_is_kept_out_of_training_so_that_its_drift_shows() 
         let metrics = lab.json(&format!("{name}/metrics.json"));
         assert!(metrics["split"].as_str().unwrap().contains(held), "{metrics}");
         assert!(metrics["validation_split"].as_str().unwrap().contains(validated), "{metrics}");
-        // A model that had learnt any of that visit's scans would place them exactly.
-        let predictions = lab.csv(&format!("{name}/predictions.csv"));
-        let visit_of = |row: &std::collections::HashMap<String, String>| {
-            row["scan"].parse::<usize>().unwrap() % 4
-        };
-        let visit = (0..4)
-            .max_by_key(|&visit| predictions.iter().filter(|row| visit_of(row) == visit).count())
-            .unwrap();
-        lab.write(
-            "visit.csv",
-            edited(&lab.read(&format!("{name}.csv")), |row, cells| {
-                cells.retain(|_| row == 0 || row % 4 == visit)
-            }),
+        // Of 40 positions and four visits with two scans each, a fifth and one are held out.
+        let stored =
+            tch::Tensor::read_safetensors(lab.path(&format!("{name}/model.safetensors"))).unwrap();
+        let (_, learnt) = stored.iter().find(|(name, _)| name == "reference.positions").unwrap();
+        assert_eq!(learnt.size(), [32 * 3 * 2], "{name}");
+        assert_eq!(
+            metrics["test_scans"],
+            2 * 8 * 8,
+            "as many of that visit as at the held positions"
         );
-        let error = |run: &str| {
-            figure(
-                &serde_json::from_str(&lab.ok(&format!("evaluate {run} visit.csv --json")))
-                    .unwrap(),
-                "mean_2d",
-            )
-        };
-        lab.ok(&format!(
-            "train {name}.csv --out {name}-seen --preset nn1 --set data.hold_out=walks"
-        ));
-        assert!(error(name) > 1.5 * error(&format!("{name}-seen")), "{name}");
     }
 }

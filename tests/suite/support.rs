@@ -199,6 +199,11 @@ pub fn edited(table: &str, mut edit: impl FnMut(usize, &mut Vec<String>)) -> Str
     table.lines().enumerate().map(line).collect()
 }
 
+pub fn preset_names() -> Vec<String> {
+    let files = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/src/settings/presets")).unwrap();
+    files.map(|file| file.unwrap().path().file_stem().unwrap().to_str().unwrap().into()).collect()
+}
+
 /// The folder in this variable, or None after saying that the test is skipped.
 pub fn needs(variable: &str) -> Option<PathBuf> {
     let found = env::var_os(variable).map(PathBuf::from).filter(|path| path != Path::new(""));

@@ -44,10 +44,7 @@ fn every_preset_learns_and_survives_saving() {
     let lab = Lab::with_survey();
     // The published recipes count epochs, so they need more scans to take enough steps.
     lab.write("train.csv", office(0.0, 8));
-    let files =
-        std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/src/settings/presets")).unwrap();
-    for file in files.map(|entry| entry.unwrap().path()) {
-        let name = file.file_stem().unwrap().to_str().unwrap();
+    for name in preset_names() {
         lab.ok(&format!(
             "train train.csv --test test.csv --out {name} --threads 1 --preset {name}"
         ));

@@ -7,6 +7,7 @@ use crate::backend::{shim::Kernel, threads::in_parallel};
 
 /// Below this many multiplications, waking another thread costs more than it saves.
 const MIN_PRODUCTS_PER_PART: usize = 200_000;
+const MIN_ROWS_PER_PART: usize = 64;
 
 /// `result = left · right + bias`
 struct Block {
@@ -35,14 +36,17 @@ pub fn dense_linear(rows: &Tensor, weight: &Tensor, bias: Option<&Tensor>) -> Op
         let (of_rows, mut blocks) = blocks_of(upstream, &weight.tr(), None, parts / 2);
         let (of_weight, more) = blocks_of(&rows.tr(), upstream, None, parts / 2);
         blocks.extend(more);
-        in_parallel(blocks.into_iter(), Block::multiply);
-        let of_bias = has_bias.then(|| upstream.sum_dim_intlist(0, false, Kind::Float));
+        let to_sum = upstream.shallow_clone();
+        let ((), of_bias) = rayon::join(
+            || in_parallel(blocks.into_iter(), Block::multiply),
+            move || has_bias.then(|| to_sum.sum_dim_intlist(0, false, Kind::Float)),
+        );
         [of_rows, of_weight].into_iter().chain(of_bias).collect()
     }))
 }
 
-/// The product, not yet filled, and the blocks that fill it. They part its longer side, so that the
-/// matrix which every thread reads whole is the smaller one.
+/// The product, not yet filled, and the blocks that fill it. They part its rows, as the kernels before
+/// and after do, unless those are so few that every thread would mostly be reading all of `right`.
 fn blocks_of(
     left: &Tensor,
     right: &Tensor,
@@ -51,7 +55,7 @@ fn blocks_of(
 ) -> (Tensor, Vec<Block>) {
     let shape = [sides(left).0, sides(right).1];
     let product = Tensor::empty(shape.map(|side| side as i64), FLOAT_CPU);
-    let axis = usize::from(shape[1] > shape[0]);
+    let axis = usize::from(shape[0] < MIN_ROWS_PER_PART * parts && shape[1] > shape[0]);
     let size = shape[axis].div_ceil(parts).next_multiple_of(16);
     let block = |start: usize| {
         let part = |tensor: &Tensor, along: i64| {

@@ -12,13 +12,10 @@ pub fn exp(x: f32) -> f32 {
     const LN_2_HIGH: f32 = 355.0 / 512.0;
     const LN_2_LOW: f32 = (std::f64::consts::LN_2 - 355.0 / 512.0) as f32;
     let x = if x < -40.0 { -40.0 } else { x };
-    let rounded = x * std::f32::consts::LOG2_E + ROUNDER;
+    let rounded = x.mul_add(std::f32::consts::LOG2_E, ROUNDER);
     let twos = rounded - ROUNDER;
-    let r = x - twos * LN_2_HIGH - twos * LN_2_LOW;
-    let series = 1.0
-        + r * (1.0
-            + r * (0.5
-                + r * (1.0 / 6.0 + r * (1.0 / 24.0 + r * (1.0 / 120.0 + r * (1.0 / 720.0))))));
+    let r = twos.mul_add(-LN_2_LOW, twos.mul_add(-LN_2_HIGH, x));
+    let series = polynomial(r, [1.0, 1.0, 0.5, 1.0 / 6.0, 1.0 / 24.0, 1.0 / 120.0, 1.0 / 720.0]);
     series * f32::from_bits((rounded.to_bits() << 23).wrapping_add(1.0_f32.to_bits()))
 }
 
@@ -29,21 +26,30 @@ pub fn ln(x: f32) -> f32 {
     let twos = (x.to_bits().wrapping_sub(std::f32::consts::FRAC_1_SQRT_2.to_bits()) as i32) >> 23;
     let m = f32::from_bits(x.to_bits().wrapping_sub((twos << 23) as u32));
     let s = (m - 1.0) / (m + 1.0);
-    let q = s * s;
-    twos as f32 * std::f32::consts::LN_2 + s * (2.0 + q * (2.0 / 3.0 + q * (2.0 / 5.0 + q * (2.0 / 7.0))))
+    twos as f32 * std::f32::consts::LN_2
+        + s * polynomial(s * s, [2.0, 2.0 / 3.0, 2.0 / 5.0, 2.0 / 7.0])
+}
+
+/// `Σ coefficients[i]·xⁱ`, by Horner's rule.
+#[inline(always)]
+fn polynomial<const N: usize>(x: f32, coefficients: [f32; N]) -> f32 {
+    let mut value = coefficients[N - 1];
+    for index in (0..N - 1).rev() {
+        value = value.mul_add(x, coefficients[index]);
+    }
+    value
 }
 
 /// GELU and its slope. The normal distribution's tail is Abramowitz and Stegun's 26.2.17.
 #[inline(always)]
 pub fn gelu(x: f32) -> (f32, f32) {
     let density = 0.398_942_3 * exp(-0.5 * x * x);
-    let t = 1.0 / (1.0 + 0.231_641_9 * x.abs());
+    let t = 1.0 / x.abs().mul_add(0.231_641_9, 1.0);
     let tail = density
         * t
-        * (0.319_381_53
-            + t * (-0.356_563_78 + t * (1.781_477_9 + t * (-1.821_256 + t * 1.330_274_4))));
+        * polynomial(t, [0.319_381_53, -0.356_563_78, 1.781_477_9, -1.821_256, 1.330_274_4]);
     let below = if x > 0.0 { 1.0 - tail } else { tail };
-    (x * below, below + x * density)
+    (x * below, x.mul_add(density, below))
 }
 
 #[inline(always)]
@@ -88,7 +94,7 @@ pub fn largest(values: &[f32]) -> f32 {
 #[inline(always)]
 pub fn add_scaled(total: &mut [f32], times: f32, values: &[f32]) {
     for (total, value) in total.iter_mut().zip(values) {
-        *total += times * value;
+        *total = times.mul_add(*value, *total);
     }
 }
 

@@ -35,19 +35,20 @@ static PROCESSOR: LazyLock<pulp::Arch> = LazyLock::new(pulp::Arch::new);
 
 /// The bound makes the closure `FnOnce` from the start. Otherwise it is called through an adapter,
 /// which is compiled for the oldest processors.
-fn dispatch(body: impl FnOnce()) {
+pub fn dispatch(body: impl FnOnce()) {
     PROCESSOR.dispatch(body);
 }
 
+/// Compiles the loops of an expression for each instruction set, and runs those for this processor.
 macro_rules! vectorised {
     ($body:expr) => {
-        $crate::backend::kernels::dispatch(
+        $crate::backend::dispatch(
             #[inline(always)]
             || $body,
         )
     };
 }
-use vectorised;
+pub(crate) use vectorised;
 
 /// How many of `rows` rows of `width` values each thread takes.
 fn rows_per_part(rows: usize, width: usize) -> usize {

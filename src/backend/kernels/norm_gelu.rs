@@ -75,7 +75,7 @@ fn activate(normal: &[f32], gains: &[f32], shifts: &[f32], output: &mut [f32], s
     for (((normal, gain), shift), (output, slope)) in
         normal.iter().zip(gains).zip(shifts).zip(output.iter_mut().zip(slopes))
     {
-        (*output, *slope) = math::gelu(normal * gain + shift);
+        (*output, *slope) = math::gelu(normal.mul_add(*gain, *shift));
     }
 }
 

@@ -13,16 +13,20 @@ pub fn values_at(rows: &SparseRows, columns: &Tensor) -> Tensor {
     let entries = Entries::of(rows);
     let width = rows.width as usize;
     let part_rows = rows_per_part(batch, picks);
-    let [found] = Buffer::fill_in_blocks(batch, [picks], part_rows, part_rows, |first_row, [found]| {
-        let mut dense = vec![0.0; width];
-        for (row, found) in (first_row..).zip(found.chunks_mut(picks)) {
-            entries.row(row).iter().for_each(|&(column, value)| dense[column as usize] += value);
-            for (found, &column) in found.iter_mut().zip(&columns[row * picks..]) {
-                *found = dense[column as usize];
+    let [found] =
+        Buffer::fill_in_blocks(batch, [picks], part_rows, part_rows, |first_row, [found]| {
+            let mut dense = vec![0.0; width];
+            for (row, found) in (first_row..).zip(found.chunks_mut(picks)) {
+                entries
+                    .row(row)
+                    .iter()
+                    .for_each(|&(column, value)| dense[column as usize] += value);
+                for (found, &column) in found.iter_mut().zip(&columns[row * picks..]) {
+                    *found = dense[column as usize];
+                }
+                entries.row(row).iter().for_each(|&(column, _)| dense[column as usize] = 0.0);
             }
-            entries.row(row).iter().for_each(|&(column, _)| dense[column as usize] = 0.0);
-        }
-    });
+        });
     found.into_tensor()
 }
 

@@ -6,9 +6,12 @@
 use rayon::prelude::*;
 
 use crate::{
+    backend::vectorised,
     settings::Distance,
     survey::{Scan, SparseTable},
 };
+
+const LANES: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Neighbour {
@@ -38,6 +41,35 @@ impl<Kind: Sync> Index<Kind> {
 
     pub fn rows(&self) -> &SparseTable<Kind> {
         &self.rows
+    }
+
+    /// `[rows, rows]`: 1 less the Sørensen distance between each two of a few rows, which is
+    /// `2·Σ min(a, b) / (Σ a + Σ b)`. `table` is scratch space that can be used again.
+    pub fn similarities(&self, rows: &[usize], table: &mut Vec<[f32; LANES]>) -> Vec<f64> {
+        table.resize(self.columns.len(), [0.0; LANES]);
+        let mut similarities = vec![0.0; rows.len() * rows.len()];
+        // Some rows at a time stand side by side in the table, and each row is compared with them all.
+        for (first, group) in (0..).step_by(LANES).zip(rows.chunks(LANES)) {
+            for (lane, &row) in group.iter().enumerate() {
+                self.rows
+                    .get(row)
+                    .readings()
+                    .for_each(|(column, value)| table[column as usize][lane] = value);
+            }
+            vectorised!(for (index, &row) in rows.iter().enumerate().skip(first) {
+                let shared = sum_of_minima(self.rows.get(row), table);
+                for (lane, &other) in group.iter().enumerate() {
+                    let similarity = 2.0 * shared[lane]
+                        / (self.norms[row] + self.norms[other] + f64::MIN_POSITIVE);
+                    similarities[index * rows.len() + first + lane] = similarity;
+                    similarities[(first + lane) * rows.len() + index] = similarity;
+                }
+            });
+            for &column in group.iter().flat_map(|&row| self.rows.get(row).access_points) {
+                table[column as usize] = [0.0; LANES];
+            }
+        }
+        similarities
     }
 
     /// The `k` nearest rows to each query, nearest first, and the earlier row first in a tie.
@@ -122,33 +154,15 @@ impl<Kind: Sync> Index<Kind> {
     }
 }
 
-/// The Sørensen distance between each two of a few rows, through a dense table of the columns that
-/// any of them has.
-pub fn sorensen_among(rows: &[Scan]) -> Vec<Vec<f64>> {
-    let mut used: Vec<u32> = rows.iter().flat_map(|row| row.access_points).copied().collect();
-    used.sort_unstable();
-    used.dedup();
-    let slot = |column| used.partition_point(|&other| other < column) * rows.len();
-    let mut table = vec![0.0_f32; used.len() * rows.len()];
-    for (index, row) in rows.iter().enumerate() {
-        row.readings().for_each(|(column, value)| table[slot(column) + index] = value);
-    }
-    let totals: Vec<f64> = rows.iter().map(|&row| norm(row, Distance::Sorensen)).collect();
-    let distances = |(row, own): (&Scan, &f64)| {
-        let mut shared = vec![0.0; rows.len()];
-        for (column, ours) in row.readings() {
-            let pairs = shared.iter_mut().zip(&table[slot(column)..]);
-            pairs.for_each(|(sum, &theirs)| {
-                *sum += f64::from(if ours < theirs { ours } else { theirs })
-            });
+#[inline(always)]
+fn sum_of_minima(row: Scan, table: &[[f32; LANES]]) -> [f64; LANES] {
+    let mut sums = [0.0; LANES];
+    for (&column, &ours) in row.access_points.iter().zip(row.levels) {
+        for (sum, &theirs) in sums.iter_mut().zip(&table[column as usize]) {
+            *sum += f64::from(if ours < theirs { ours } else { theirs });
         }
-        shared
-            .iter()
-            .zip(&totals)
-            .map(|(shared, total)| 1.0 - 2.0 * shared / (own + total + f64::MIN_POSITIVE))
-            .collect()
-    };
-    rows.iter().zip(&totals).map(distances).collect()
+    }
+    sums
 }
 
 fn norm(row: Scan, distance: Distance) -> f64 {

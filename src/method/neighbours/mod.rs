@@ -4,6 +4,6 @@ mod index;
 mod reference;
 mod rule;
 
-pub use index::{Index, Neighbour, sorensen_among};
+pub use index::{Index, Neighbour};
 pub use reference::Reference;
 pub use rule::{NeighbourRule, Space, check_can_tune};

@@ -11,7 +11,7 @@ use super::kriging::kriging_weights;
 use crate::{
     estimate::{Ballot, Vote},
     features::{Encoding, Features, InputValues, KnownScans, kind},
-    method::neighbours::{Index, Neighbour, Reference, sorensen_among},
+    method::neighbours::{Index, Neighbour, Reference},
     settings::{Distance, Representation},
 };
 
@@ -56,10 +56,10 @@ impl Refiner {
     /// Returns each scan's distance to its nearest neighbour.
     pub fn refine(&self, ballots: &mut [Ballot], scans: &KnownScans) -> Vec<f64> {
         let found = self.index.search(&comparable(&self.features, scans), self.count);
-        ballots
-            .par_iter_mut()
-            .zip(&found)
-            .for_each(|(ballot, near)| ballot.refinements = self.votes(ballot, near));
+        ballots.par_iter_mut().zip(&found).for_each_init(Vec::new, |scratch, (ballot, near)| {
+            let rows: Vec<usize> = near.iter().map(|neighbour| neighbour.row).collect();
+            ballot.refinements = self.votes(ballot, near, self.index.similarities(&rows, scratch));
+        });
         found.iter().map(|near| near[0].distance).collect()
     }
 
@@ -73,14 +73,11 @@ impl Refiner {
     /// A neighbour's vote goes as `kriging weight² × √(the head's probability of its place)`, with
     /// 1 − Sørensen distance as the covariance. Against the head's votes, which sum to 1, these sum to
     /// `(EVEN_DISTANCE / nearest distance)^TRUST_STEEPNESS`.
-    fn votes(&self, head: &Ballot, neighbours: &[Neighbour]) -> Vec<Vote> {
-        let rows: Vec<_> = neighbours.iter().map(|near| self.index.rows().get(near.row)).collect();
-        let mut covariances = sorensen_among(&rows);
-        covariances.iter_mut().flatten().for_each(|value| *value = 1.0 - *value);
+    fn votes(&self, head: &Ballot, neighbours: &[Neighbour], covariances: Vec<f64>) -> Vec<Vote> {
         let to_query: Vec<f64> = neighbours.iter().map(|near| 1.0 - near.distance).collect();
         let nearest = neighbours[0].distance.max(MIN_NUGGET);
 
-        let mut votes = Vec::new();
+        let mut votes = Vec::with_capacity(neighbours.len());
         for (neighbour, weight) in
             neighbours.iter().zip(kriging_weights(covariances, &to_query, nearest))
         {

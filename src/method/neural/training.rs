@@ -10,7 +10,7 @@ use crate::{
     features::{Epochs, Examples, Features},
     method::{Fit, Journal},
     model::{Network, Objective},
-    settings::{Precision, Settings},
+    settings::{Precision, Settings, UpdateRule},
     survey::Survey,
     train::{Stage, Trainer, phases},
 };
@@ -52,8 +52,12 @@ pub fn train(ensemble: &mut Ensemble, fit: &Fit, journal: &dyn Journal) -> Resul
     if members > 1 && is_dense && device != Device::Cpu && shared.validation.is_none() {
         let stacked =
             Network::new(&ensemble.architecture, &features.atlas, &features.places, 0, device)?;
-        // A penalty or a clipped norm could tie one member's rows or weights to another's.
-        if !Objective::new(&stacked, settings).has_penalties() && settings.train.clip_norm == 0.0 {
+        // A penalty or a clipped norm could tie one member's rows or weights to another's. And the loss
+        // is a mean over all members, which scales each one's gradient: only AdamW is blind to that.
+        let are_independent = !Objective::new(&stacked, settings).has_penalties()
+            && settings.train.clip_norm == 0.0
+            && settings.train.update_rule() == UpdateRule::Adamw;
+        if are_independent {
             stacked.stack(&ensemble.networks);
             shared.train(&stacked, None, members, journal.wait_for_turn())?;
             return stacked.unstack(&ensemble.networks);
@@ -85,7 +89,12 @@ impl Shared<'_> {
     ) -> Result<()> {
         let Self { features, settings, device, stage, .. } = *self;
         let examples = Examples::new(self.survey, features, device);
-        let mut phases = phases(settings, &examples, features.places.len());
+        let positions = if self.survey.is_walked() {
+            features.places.len()
+        } else {
+            features.atlas.spots.len()
+        };
+        let mut phases = phases(settings, &examples, positions);
         for (phase, share) in phases.iter_mut().zip(&self.stop_shares) {
             phase.stop_at = ((phase.steps as f64 * share).round() as usize).max(1);
         }

@@ -128,7 +128,11 @@ impl<'a> Objective<'a> {
             terms.extend(head.losses(&head.forward(&code.value, training), &batch.target));
         }
         if let (Some(decoder), Task::Autoencoder | Task::Joint) = (&autoencoder.decoder, task) {
-            let stride = if training && task == Task::Joint { self.rebuilding_stride(&batch.clean) } else { 1 };
+            let stride = if training && task == Task::Joint {
+                self.rebuilding_stride(&batch.clean)
+            } else {
+                1
+            };
             let logits = decoder.logits(&every_nth(&code.value, stride));
             let error = reconstruction_error(
                 logits,
@@ -157,7 +161,8 @@ impl<'a> Objective<'a> {
     /// the head's. So only one scan in this many is rebuilt, and the others count as 0.
     fn rebuilding_stride(&self, clean: &Rows) -> i64 {
         let [rows, inputs] = clean.shape();
-        let stride = ((inputs as u64).div_ceil(INPUTS_PER_REBUILT_SCAN).next_power_of_two() as i64).min(MAX_STRIDE);
+        let stride = ((inputs as u64).div_ceil(INPUTS_PER_REBUILT_SCAN).next_power_of_two() as i64)
+            .min(MAX_STRIDE);
         // The stacked members of an ensemble must each get the same number.
         let batch_size = self.settings.train.batch_size as i64;
         if rows % batch_size == 0 && batch_size % stride == 0 { stride } else { 1 }

@@ -17,7 +17,7 @@ use crate::survey::{
 
 const MAX_READINGS: usize = 200_000_000;
 const MAX_SCANS: usize = 20_000_000;
-const SCANS_PER_BATCH: usize = 1024;
+const SCANS_PER_BATCH: usize = 256;
 
 /// Takes a batch, and whether it comes from a live feed.
 pub type Consumer<'a> = &'a mut dyn FnMut(&Survey, bool) -> Result<()>;

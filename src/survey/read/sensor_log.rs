@@ -2,7 +2,7 @@
 //!
 //! Most lines are of other sensors, and are passed over without being parsed.
 
-use std::{io::BufRead, path::Path};
+use std::{borrow::Cow, io::BufRead, path::Path};
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -157,9 +157,9 @@ impl Log<'_, '_> {
             return Ok(());
         }
         // A network's name may be any bytes.
-        let text = String::from_utf8_lossy(bytes);
+        let text = str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::from);
         let cells: Vec<&str> =
-            text.trim_end().trim_end_matches(separator).split(separator).map(str::trim).collect();
+            text.trim_end().trim_end_matches(separator).split([separator]).map(str::trim).collect();
         if is_comment {
             self.read_comment(&cells);
             Ok(())
