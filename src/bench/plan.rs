@@ -133,7 +133,6 @@ impl Plan {
 
     /// The method's settings, then the plan's own, then the cell's.
     pub fn layers(&self, method: &str, cell: &Cell) -> Result<Layers> {
-        // `auto` could differ from one node to the next.
         let layers = Layers::default();
         let layers = if method.ends_with(".toml") {
             layers.file(&self.folder.join(method))?

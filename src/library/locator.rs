@@ -27,7 +27,7 @@ pub struct Locator {
 impl Locator {
     /// Opens a run folder, of this or any earlier version of latentloc.
     ///
-    /// This, like [`fit`](crate::fit), sets libtorch to one thread for the process, and works on rayon's.
+    /// This, like [`fit`](super::fit), sets libtorch to one thread for the process, and works on rayon's.
     pub fn open(run: impl AsRef<Path>) -> Result<Self> {
         backend::threads::use_threads(None);
         let (model, _) = ModelFile::load(&RunFolder::at(run.as_ref()), Device::Cpu)?;

@@ -32,6 +32,18 @@ impl<'a> Scan<'a> {
         self.access_points.iter().copied().zip(self.levels.iter().copied())
     }
 
+    /// The readings that both have to the decibel, as a share of the longer scan.
+    pub fn share_equal_to(self, other: Self) -> f64 {
+        let is_in_other = |(access_point, level): &(u32, f32)| {
+            other
+                .access_points
+                .binary_search(access_point)
+                .is_ok_and(|index| other.levels[index] == *level)
+        };
+        self.readings().filter(is_in_other).count() as f64
+            / self.len().max(other.len()).max(1) as f64
+    }
+
     pub fn len(self) -> usize {
         self.levels.len()
     }

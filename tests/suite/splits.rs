@@ -40,6 +40,46 @@ fn whole_walks_are_held_out_whether_known_from_a_column_or_gaps_in_time() {
 }
 
 #[test]
+fn two_phones_that_were_carried_together_are_on_one_walk() {
+    let lab = Lab::new();
+    let first = wide_table(10, ",time,device", |_, scan| format!(",{},a", scan.ms));
+    let second = edited(
+        &wide_table(10, ",time,device", |_, scan| format!(",{},b", scan.ms + 300)),
+        |row, cells| match row {
+            0 => cells.clear(),
+            _ => cells[..12]
+                .iter_mut()
+                .for_each(|cell| *cell = (cell.parse::<i32>().unwrap() - 1).to_string()),
+        },
+    );
+    lab.write("both.csv", first + &second);
+    lab.ok(&format!("train both.csv --out run {KNN}"));
+    let scans = scans_in(&lab, "run/predictions.csv");
+    assert!(
+        scans.len() == 80 && scans[..40].iter().all(|scan| scans.contains(&(scan + 200))),
+        "{scans:?}"
+    );
+}
+
+#[test]
+fn a_shuffled_walk_with_cached_readings_is_held_out_in_patches() {
+    let lab = Lab::new();
+    // Each reading is refreshed at every fourth step.
+    let row = |step: usize| {
+        let level =
+            |column: usize| format!("{:.0},", -60.0 + 20.0 * noise((step + column) / 4, column));
+        format!("{}{},{}\n", (0..12).map(level).collect::<String>(), step % 30, step / 30 * 8)
+    };
+    let names: String = (0..12).map(|column| address(column) + ",").collect();
+    lab.write(
+        "a.csv",
+        format!("{names}x,y\n{}", (0..300).map(|index| row(index * 77 % 300)).collect::<String>()),
+    );
+    let finished = lab.run(&format!("train a.csv --out run {KNN}")).succeeded();
+    assert!(finished.err.contains("patches of ground"), "{}", finished.err);
+}
+
+#[test]
 fn one_walk_gives_stretches_and_a_caution() {
     let lab = Lab::new();
     lab.write("walk.txt", walk(0).as_trace());

@@ -266,7 +266,11 @@ fn a_convolution_sees_related_access_points_together() {
 fn training_reaches_the_same_loss_on_every_path() {
     let lab = Lab::with_survey();
     let loss = |name: &str, flags: &str| {
-        lab.train(name, &format!("--steps 60 --set data.validation_fraction=0 {flags}"));
+        // Blended batches have fewer slots with the kernels, and so draw other random numbers.
+        lab.train(
+            name,
+            &format!("--steps 60 --set blend.share=0 --set data.validation_fraction=0 {flags}"),
+        );
         numbers(&lab.csv(&format!("{name}/history.csv")), "loss")[59]
     };
     let plain = loss("plain", "--set train.tuned=false");

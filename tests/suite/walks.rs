@@ -60,6 +60,7 @@ fn every_kind_of_log_gives_the_scans_where_they_were_taken() {
     lab.write("site/B1/path_data_files/a.txt", &traces[0]);
     lab.write("site/F1/path_data_files/b.txt", traces[1].replace('\n', "\r\n"));
     lab.write("site/F1/path_data_files/c.txt", "#\tstartTime:0\n5\tTYPE_WAYPOINT\t1\t1\n");
+    lab.write("site/F1/notes.txt", "The lift was out of order.");
     lab.write("site/F1/geojson_map.json", "{}");
     assert_reads_as(&lab, "site", &walks, as_is);
     lab.write(
@@ -128,6 +129,24 @@ fn rows_of_ids_and_levels_are_read_from_a_folder_a_date() {
 }
 
 #[test]
+fn waypoints_may_name_a_floor_once_and_say_how_long_the_walker_stood() {
+    let lab = Lab::new();
+    lab.write("w/scans/1.csv", "time,AP1,AP2\n5,-40,-50\n15,-41,-52\n25,-42,-54\n");
+    lab.write(
+        "w/waypoints/1.csv",
+        "start_time,end_time,x,y,floor,label\n0,10,2,0,2F,P0\n20,30,8,0,,P1\n",
+    );
+    let survey = Survey::read(lab.path("w")).unwrap();
+    let spots: Vec<_> = survey
+        .scans()
+        .map(|scan| {
+            (scan.spot.xy.unwrap()[0], scan.spot.floor.as_deref(), scan.spot.room.is_some())
+        })
+        .collect();
+    assert_eq!(spots, [2.0, 5.0, 8.0].map(|x| (x, Some("2F"), false)));
+}
+
+#[test]
 fn waypoints_that_cannot_be_matched_are_refused() {
     let lab = Lab::new();
     lab.write("a/scans.csv", format!("time,bssid,rssi\n{}", walk(0).reading_rows("")));
@@ -142,6 +161,10 @@ fn waypoints_that_cannot_be_matched_are_refused() {
     lab.write("b/one.txt", walk(0).as_trace());
     lab.write("b/two.txt", walk(1).as_trace().replace("SiteID:a", "SiteID:b"));
     lab.fails("inspect b", 1, &["another site"]);
+    lab.write("joined.txt", walk(0).as_trace() + &walk(1).as_trace());
+    lab.fails("inspect joined.txt", 1, &["another log begins"]);
+    lab.write("joined.txt", as_sensor_log(&walk(0), "") + &as_sensor_log(&walk(1), ""));
+    lab.fails("inspect joined.txt", 1, &["another log begins"]);
     lab.write("b/two.txt", walk(1).as_trace().replacen("\t-30\t", "\t-3O\t", 1));
     lab.fails("inspect b", 1, &["two.txt", "line 5", "-3O"]);
 }

@@ -88,9 +88,10 @@ impl Layout {
         let has_text = files.iter().any(|file| looks_like_data(file, &EXTENSIONS));
         let extensions: &[&str] = if has_text { &EXTENSIONS } else { &workbook::EXTENSIONS };
         files.retain(|file| looks_like_data(file, extensions));
-        let sets = walks::sensor_logs(&files).unwrap_or_else(|| file_sets(&files));
+        let (sets, notes) =
+            walks::sensor_logs(&files).unwrap_or_else(|| (file_sets(&files), Vec::new()));
         let mut layout = Self::sort_out(path, sets)?;
-        layout.unused.extend(archives.iter().map(Source::to_string));
+        layout.unused.extend(archives.iter().chain(notes).map(Source::to_string));
         Ok(Self { files: all_files, ..layout })
     }
 

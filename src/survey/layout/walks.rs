@@ -20,14 +20,21 @@ const SCAN_WORDS: [&str; 8] =
     ["scans", "scan", "wifi", "rssi", "rss", "readings", "fingerprints", "log"];
 /// A table of any other name is looked into only if it is no larger than this.
 const MAX_WAYPOINT_BYTES: u64 = 256 << 10;
+const MAX_NOTE_BYTES: u64 = 16 << 10;
 const FILES_SNIFFED: usize = 3;
 
-/// The phones' logs, if the files are mostly such. Beside them lie maps and notes, but no scans.
-pub fn sensor_logs(files: &[Source]) -> Option<Vec<FileSet>> {
+/// The phones' logs, if the files are mostly such, and the notes among them. Beside them lie maps,
+/// but no scans.
+pub fn sensor_logs(files: &[Source]) -> Option<(Vec<FileSet>, Vec<&Source>)> {
     let texts: Vec<&Source> = files.iter().filter(|file| has_extension(file, &["txt"])).collect();
-    let sniffed = texts.iter().step_by(texts.len().div_ceil(FILES_SNIFFED).max(1));
+    let mut sniffed = texts.iter().copied().step_by(texts.len().div_ceil(FILES_SNIFFED).max(1));
+    sniffed.find(|file| read::is_sensor_log(file))?;
+    let is_note = |file: &&Source| {
+        file.bytes().is_some_and(|bytes| bytes <= MAX_NOTE_BYTES) && !read::is_sensor_log(file)
+    };
+    let (notes, logs): (Vec<&Source>, Vec<&Source>) = texts.into_iter().partition(is_note);
     let log = |file: &Source| FileSet { is_sensor_log: true, ..FileSet::alone(file.clone()) };
-    sniffed.copied().any(read::is_sensor_log).then(|| texts.iter().copied().map(log).collect())
+    Some((logs.into_iter().map(log).collect(), notes))
 }
 
 /// Takes the tables of waypoints out of `sets`, and gives each of the others the one beside it.
@@ -54,8 +61,16 @@ pub fn pair_with_waypoints(sets: &mut Vec<FileSet>, by_name_only: bool) {
         let beside: Vec<&Source> =
             tables.iter().filter(|table| table.path().with_file_name("") == folder).collect();
         let namesake = beside.iter().find(|table| walk_name(table) == walk_name(&set.scans));
+        // As `scans/3.csv` and `waypoints/3.csv`.
+        let is_in_next_folder = |table: &&Source| {
+            let theirs = table.path().with_file_name("");
+            table.file_name() == set.scans.file_name()
+                && theirs.parent() == folder.parent()
+                && !sets_in_folder.contains_key(&theirs)
+        };
+        let namesake = namesake.copied().or_else(|| tables.iter().find(is_in_next_folder));
         set.waypoints = match (namesake, &beside[..]) {
-            (Some(&table), _) => Some(WaypointFile { source: table.clone(), is_shared: false }),
+            (Some(table), _) => Some(WaypointFile { source: table.clone(), is_shared: false }),
             (None, &[table]) if walk_name(table).is_empty() || sets_in_folder[&folder] == 1 => {
                 Some(WaypointFile { source: table.clone(), is_shared: sets_in_folder[&folder] > 1 })
             }
@@ -77,5 +92,6 @@ fn walk_name(file: &Source) -> String {
     WAYPOINT_WORDS
         .iter()
         .chain(&SCAN_WORDS)
+        .chain(&["gt"])
         .fold(plain_name(file), |name, word| name.replace(word, ""))
 }

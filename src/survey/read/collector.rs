@@ -157,7 +157,7 @@ impl<'a> Collector<'a> {
                 other.file
             );
         }
-        self.timeline.add_to(&mut notes);
+        self.timeline.add_to(&mut notes)?;
         let (verdict, was_right) = self.levels.settle(self.guidance)?;
         let slot = &mut self.survey.files[self.origin.file];
         *slot = FileNotes {

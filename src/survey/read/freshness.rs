@@ -23,6 +23,8 @@ pub struct Freshness {
     clock: Clock,
     /// The column says how long ago, and not when.
     holds_ages: bool,
+    /// Of ages with no stated unit.
+    has_milliseconds: bool,
     /// Of the scan before: its time, and when its newest reading was seen.
     previous_time_s: Option<f64>,
     previous_newest_s: Option<f64>,
@@ -67,13 +69,17 @@ impl Freshness {
             _ if has_unit && (self.holds_ages || least_s <= MAX_AGE_S) => {
                 seen_s.iter().map(|&age_s| is_too_old(age_s)).collect()
             }
+            _ if self.holds_ages => {
+                // No phone keeps a reading for a hundred seconds.
+                self.has_milliseconds |= newest_s >= 100.0;
+                let unit_s = if self.has_milliseconds { 1e-3 } else { 1.0 };
+                seen_s.iter().map(|&age| is_too_old(age * unit_s)).collect()
+            }
             _ => {
                 // In any unit and from any start, a reading is cached if the scan before could have had it.
                 let before_s = previous_newest_s.unwrap_or(f64::MIN);
                 let new = seen_s.iter().filter(|&&seen_s| seen_s > before_s).count();
-                let moves_on = !self.holds_ages
-                    && new >= 2
-                    && new as f64 >= MIN_NEW_SHARE * seen_s.len() as f64;
+                let moves_on = new >= 2 && new as f64 >= MIN_NEW_SHARE * seen_s.len() as f64;
                 seen_s.iter().map(|&seen_s| moves_on && seen_s <= before_s).collect()
             }
         }

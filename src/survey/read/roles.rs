@@ -20,7 +20,7 @@ const NAMES: [(Role, &str); 18] = [
     ),
     (Role::Device, "device deviceid devicename phone phoneid phonetype phonemodel model"),
     (Role::User, "user userid username surveyor"),
-    (Role::Time, "timestamp datetime time scantime unixtime ts t firstseen"),
+    (Role::Time, "timestamp datetime time scantime unixtime ts t firstseen starttime"),
     (Role::Date, "date"),
     (
         Role::Trace,
@@ -115,6 +115,10 @@ pub fn is_geographic(name: &str) -> bool {
 /// "level" is the floor in a wide table, and the signal in a long one.
 pub fn is_level(name: &str) -> bool {
     words_and_unit(name).0.concat() == "level"
+}
+
+pub fn names_an_end_time(name: &str) -> bool {
+    is_in("endtime timeend endtimestamp stoptime end until", &words_and_unit(name).0.concat())
 }
 
 /// Such as `age_ms`, which says how long ago a reading was seen.

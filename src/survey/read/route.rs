@@ -19,6 +19,13 @@ impl Route {
     /// From labels and their times in seconds.
     pub fn new(mut waypoints: Vec<(f64, Label)>) -> Self {
         waypoints.sort_by(|a, b| a.0.total_cmp(&b.0));
+        // People write a floor down only where it changes.
+        for index in 1..waypoints.len() {
+            let before = waypoints[index - 1].1.spot.clone();
+            let spot = &mut waypoints[index].1.spot;
+            spot.floor = spot.floor.take().or(before.floor);
+            spot.building = spot.building.take().or(before.building);
+        }
         Self { waypoints, longest_leg_s: f64::INFINITY }
     }
 

@@ -10,6 +10,7 @@ use super::{
     Collector, FileNotes,
     cell::{self, Decimal, LabelCells, quoted},
     dialect,
+    grouping::LONGEST_SCAN_S,
     route::Route,
     waypoints::Waypoints,
 };
@@ -44,6 +45,7 @@ struct Log<'a, 'b> {
     spellings: Vec<(u64, String)>,
     waypoints: Vec<(f64, Label)>,
     blank_waypoints: usize,
+    headers: usize,
     /// From the comments at the top.
     floor: Option<String>,
     device: Option<String>,
@@ -111,6 +113,7 @@ pub fn read(
         spellings: Vec::new(),
         waypoints: Vec::new(),
         blank_waypoints: 0,
+        headers: 0,
         floor: None,
         device: None,
         site: None,
@@ -133,6 +136,10 @@ pub fn read(
             ensure!(text.fill_buf()?.is_empty(), "line {line}: {error:#}");
             notes.left_out.insert("unfinished last lines skipped".into(), 1);
         }
+        ensure!(
+            !log.has_begun_again(),
+            "line {line}: another log begins here; give each walk a file of its own"
+        );
     }
     if log.blank_waypoints > 0 {
         notes.left_out.insert("waypoints at 0, 0 left out".into(), log.blank_waypoints);
@@ -143,6 +150,16 @@ pub fn read(
 }
 
 impl Log<'_, '_> {
+    /// Whether a second log was joined on, with a floor and a clock of its own.
+    fn has_begun_again(&self) -> bool {
+        match (self.format, &self.wifi[..]) {
+            (Format::GetSensorData, [.., before, last]) => {
+                last.seconds < before.seconds - LONGEST_SCAN_S
+            }
+            _ => self.headers > 1,
+        }
+    }
+
     fn read_line(&mut self, bytes: &[u8], line: u64) -> Result<()> {
         let (separator, wifi, waypoint, kind) = match self.format {
             Format::Competition => {
@@ -161,6 +178,7 @@ impl Log<'_, '_> {
         let cells: Vec<&str> =
             text.trim_end().trim_end_matches(separator).split([separator]).map(str::trim).collect();
         if is_comment {
+            self.headers += usize::from(cells.iter().any(|cell| cell.starts_with("startTime:")));
             self.read_comment(&cells);
             Ok(())
         } else if is_wifi {

@@ -56,6 +56,12 @@ pub fn has_date(seconds: f64) -> bool {
     seconds >= EARLIEST_DATE_S
 }
 
+/// Whether it is a date and time with no zone, as against a Unix time or one with a zone.
+pub fn is_local_time(text: &str) -> bool {
+    packed_digits(text).is_some()
+        || (text.parse::<f64>().is_err() && text.parse::<Timestamp>().is_err())
+}
+
 /// The start of a day such as `2026-03-02`, `20260302` or `02/03/2026`. The last is read day first
 /// where that gives a date. A wrong guess only changes the order of days, not which scans share one.
 pub fn date_seconds(text: &str) -> Option<f64> {

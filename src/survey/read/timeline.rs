@@ -1,13 +1,13 @@
 //! What a file's times tell about its scans, whatever its layout: when and where each was taken, and
 //! which readings are left over from earlier.
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 
 use super::{
     FileNotes,
     cell::Decimal,
     freshness::Freshness,
-    time::{Clock, date_seconds, has_date},
+    time::{Clock, date_seconds, has_date, is_local_time},
     waypoints::Waypoints,
 };
 use crate::survey::{Label, Name, Role, layout::FileSet};
@@ -29,6 +29,8 @@ pub struct Timeline {
     placed: usize,
     unplaced: usize,
     cached: usize,
+    /// Whether only one of a scan and its waypoints says which zone its time is in.
+    has_unlike_clocks: bool,
 }
 
 impl Timeline {
@@ -80,7 +82,12 @@ impl Timeline {
         Ok(())
     }
 
-    pub fn add_to(&self, notes: &mut FileNotes) {
+    pub fn add_to(&self, notes: &mut FileNotes) -> Result<()> {
+        ensure!(
+            !self.has_unlike_clocks || 4 * self.unplaced <= self.placed,
+            "{} scans lie outside the waypoints, and only one of the two tables gives its time zone; give both one clock",
+            self.unplaced
+        );
         let counts = [(CACHED, self.cached), (UNPLACED, self.unplaced)];
         notes.left_out.extend(
             counts
@@ -101,6 +108,7 @@ impl Timeline {
             }
             notes.ignored_columns.extend(waypoints.notes.ignored_columns.iter().cloned());
         }
+        Ok(())
     }
 
     fn drop_cached(
@@ -130,6 +138,8 @@ impl Timeline {
         if label.trace.is_none() && waypoints.names_trace(&self.stem) {
             label.trace.clone_from(&self.stem);
         }
+        self.has_unlike_clocks |= has_date(seconds)
+            && label.time.as_deref().is_some_and(is_local_time) != waypoints.is_local;
         if waypoints.place(label, seconds)? {
             self.placed += 1;
         } else {

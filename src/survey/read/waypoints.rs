@@ -8,9 +8,10 @@ use super::{
     cell::{LabelCells, quoted},
     columns::Columns,
     content::{Content, content},
+    roles,
     route::Route,
     table::{Row, Table},
-    time::has_date,
+    time::{has_date, is_local_time},
     timeline::Timeline,
 };
 use crate::survey::{Conventions, Hints, Label, Name, Role, Spot, same_name, source::Source};
@@ -23,6 +24,8 @@ pub struct Waypoints {
     pub notes: FileNotes,
     /// Whether dates or traces tell which walk a waypoint is from.
     pub tells_walks_apart: bool,
+    /// Whether their times have a date but no zone.
+    pub is_local: bool,
 }
 
 /// Whether the file has times and places, but no levels. With `is_named_so`, its columns may have
@@ -58,7 +61,13 @@ impl Waypoints {
 
     pub fn read(source: &Source, guidance: Guidance, collector: &mut Collector) -> Result<Self> {
         let mut table = Table::of_source(source)?;
-        let columns = Columns::labels(&table, guidance)?;
+        let mut columns = Columns::labels(&table, guidance)?;
+        // Beside coordinates, a label is the waypoint's own name.
+        if columns.roles.contains_key(&Role::X) && guidance.conventions.role_of("label").is_none() {
+            columns.roles.retain(|_, column| Some(*column) != table.column_called("label"));
+        }
+        let end =
+            (0..table.width).find(|&column| roles::names_an_end_time(&table.column_name(column)));
         columns.stated.iter().for_each(|name| collector.use_column(name));
         let has = |role| columns.roles.contains_key(&role);
         ensure!(
@@ -71,6 +80,7 @@ impl Waypoints {
 
         let mut walks = IndexMap::<[Option<Name>; 2], Vec<(f64, Label)>>::new();
         let mut tells_walks_apart = has(Role::Trace);
+        let mut is_local = false;
         let mut row = Row::default();
         while table.next(&mut row)? {
             let mut cells = LabelCells::default();
@@ -85,10 +95,13 @@ impl Waypoints {
                 )
             })?;
             tells_walks_apart |= has_date(seconds);
-            walks
-                .entry([label.trace.clone(), label.device.clone()])
-                .or_default()
-                .push((seconds, label));
+            is_local = label.time.as_deref().is_some_and(is_local_time);
+            let waypoints = walks.entry([label.trace.clone(), label.device.clone()]).or_default();
+            // The walker stood there until then.
+            let until =
+                end.map(|column| Label { time: Some(row.peek(column).into()), ..label.clone() });
+            waypoints.push((seconds, label));
+            waypoints.extend(until.and_then(|label| Some((timeline.seconds_of(&label)?, label))));
         }
 
         let mut routes = Vec::new();
@@ -104,7 +117,9 @@ impl Waypoints {
             }
             routes.push((walk, route));
         }
-        Ok(Self { routes, notes: columns.notes(&table, ""), tells_walks_apart })
+        let mut notes = columns.notes(&table, "");
+        notes.ignored_columns.retain(|name| !roles::names_an_end_time(name));
+        Ok(Self { routes, notes, tells_walks_apart, is_local })
     }
 
     pub fn names_trace(&self, trace: &Option<Name>) -> bool {

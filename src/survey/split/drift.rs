@@ -134,7 +134,10 @@ fn dates(survey: &Survey) -> Vec<Candidate> {
         let start = Timestamp::from_second(day[0].0 as i64).unwrap_or(Timestamp::MAX);
         (start.strftime("%F").to_string(), day.iter().map(|&(_, row)| row).collect())
     };
-    timed.chunk_by(|a, b| b.0 - a.0 < MIN_GAP_BETWEEN_DATES_S).rev().map(candidate).collect()
+    let dates: Vec<Candidate> =
+        timed.chunk_by(|a, b| b.0 - a.0 < MIN_GAP_BETWEEN_DATES_S).rev().map(candidate).collect();
+    // Nanoseconds since a phone started can pass for milliseconds, with weeks between two scans.
+    if 2 * dates.len() > timed.len() { Vec::new() } else { dates }
 }
 
 fn named(survey: &Survey, name_of: fn(&Label) -> &Option<Name>) -> Vec<Candidate> {

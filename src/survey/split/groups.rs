@@ -5,6 +5,8 @@ use crate::{settings::HoldOut, survey::Survey};
 
 /// Positions this close are held out together.
 pub const NEAR_M: f64 = 0.5;
+/// The radius of a patch.
+const PATCH_M: f64 = 3.0;
 
 pub struct Groups {
     pub kind: Kind,
@@ -22,6 +24,8 @@ pub enum Kind {
     /// Of a walk that does not.
     ShortStretches,
     Positions,
+    /// Of ground.
+    Patches,
     /// To a room.
     Visits,
     /// Of one visit's scans.
@@ -42,12 +46,37 @@ impl Groups {
         }
         let near = ruler.near_positions(survey, NEAR_M);
         let of_walks = follows_walks.then(|| walks::groups(survey, ruler, &near)).flatten();
-        of_walks.unwrap_or_else(|| Self {
-            kind: Kind::Positions,
-            strata: strata(survey, near),
-            irreplaceable: Vec::new(),
+        of_walks.unwrap_or_else(|| {
+            let (kind, groups) = match follows_walks && share_cached_readings(survey, ruler, &near)
+            {
+                true => (Kind::Patches, ruler.near_positions(survey, PATCH_M)),
+                false => (Kind::Positions, near),
+            };
+            Self { kind, strata: strata(survey, groups), irreplaceable: Vec::new() }
         })
     }
+}
+
+/// Whether most positions have much of a scan in common with one nearby, as on a walk whose rows have
+/// lost their order.
+fn share_cached_readings(survey: &Survey, ruler: Ruler, near: &[Group]) -> bool {
+    const POSITIONS_SAMPLED: usize = 50;
+    const MIN_EQUAL_SHARE: f64 = 0.4;
+    let sample: Vec<usize> = near
+        .iter()
+        .step_by(near.len().div_ceil(POSITIONS_SAMPLED).max(1))
+        .map(|rows| rows[0])
+        .collect();
+    let has_copy = |&&row: &&usize| {
+        let mut others = near
+            .iter()
+            .map(|rows| rows[0])
+            .filter(|&other| other != row && ruler.step_m(survey, row, other) <= PATCH_M);
+        let scan = survey.scans.get(row);
+        scan.len() >= 6
+            && others.any(|other| scan.share_equal_to(survey.scans.get(other)) >= MIN_EQUAL_SHARE)
+    };
+    2 * sample.iter().filter(has_copy).count() > sample.len()
 }
 
 /// Groups by the floor that they start on, or by their room where there are no coordinates.
@@ -74,6 +103,9 @@ impl Kind {
             ),
             Self::Positions => {
                 ("whole position", "whole positions", "a position's scans are alike")
+            }
+            Self::Patches => {
+                ("patch of ground", "patches of ground", "nearby scans share cached readings")
             }
             Self::Visits => {
                 ("whole visit to a room", "whole visits to rooms", "a visit's scans are alike")

@@ -9,6 +9,7 @@ mod drift;
 mod ground;
 mod groups;
 mod rooms;
+mod twins;
 mod walks;
 
 use std::collections::HashSet;

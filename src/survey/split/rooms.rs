@@ -7,7 +7,7 @@ use super::{
     groups::{Groups, Kind},
     walks::logging_order,
 };
-use crate::survey::{Label, Scan, Survey};
+use crate::survey::{Label, Survey};
 
 const BLOCKS_PER_ROOM: usize = 10;
 /// A longer gap between two scans of a room is time spent elsewhere.
@@ -43,20 +43,14 @@ pub fn groups(survey: &Survey, rooms: Vec<Group>, follows_visits: bool) -> Group
 /// Each scan with the cached copies that follow it.
 fn cached_runs(survey: &Survey, rows: &[usize]) -> Vec<Group> {
     let is_copy = |&a: &usize, &b: &usize| {
-        !survey.is_images() && is_nearly_equal(survey.scans.get(a), survey.scans.get(b))
+        !survey.is_images()
+            && survey.scans.get(a).share_equal_to(survey.scans.get(b)) >= MIN_EQUAL_SHARE
     };
     rows.chunk_by(is_copy).map(<[usize]>::to_vec).collect()
 }
 
 fn blocks(runs: Vec<Group>) -> Vec<Group> {
     runs.chunks(runs.len().div_ceil(BLOCKS_PER_ROOM)).map(<[Group]>::concat).collect()
-}
-
-fn is_nearly_equal(a: Scan, b: Scan) -> bool {
-    let is_in_b = |(access_point, level): &(u32, f32)| {
-        b.access_points.binary_search(access_point).is_ok_and(|index| b.levels[index] == *level)
-    };
-    a.readings().filter(is_in_b).count() as f64 >= MIN_EQUAL_SHARE * a.len().max(b.len()) as f64
 }
 
 /// Moves each repeat of a scan into the group that has it first.

@@ -9,6 +9,7 @@ use super::{
     Group, Ruler,
     ground::Ground,
     groups::{Groups, Kind, NEAR_M, strata},
+    twins,
 };
 use crate::{
     statistics::median,
@@ -17,6 +18,8 @@ use crate::{
 
 /// Android lets an app scan every 30 seconds. Scans further apart than this are not one walk's.
 const MAX_USUAL_GAP_S: f64 = 35.0;
+/// With a usual gap above this, the times are in some smaller unit, and are of no use here.
+const MAX_GAP_IN_SECONDS: f64 = 1e5;
 /// With no times, scans are a walk's if the file goes from one to the next in steps no longer than this.
 const MAX_USUAL_STEP_M: f64 = 3.0;
 /// A gap or step this many times the usual one, and beyond the least below, ends a walk.
@@ -66,7 +69,7 @@ pub fn groups(survey: &Survey, ruler: Ruler, near: &[Group]) -> Option<Groups> {
     ];
     for (kind, groups) in choices {
         let (spare, irreplaceable): (Vec<Group>, Vec<Group>) =
-            groups.into_iter().partition(is_spare);
+            twins::joined(survey, ruler, groups).into_iter().partition(is_spare);
         let strata = strata(survey, spare);
         let on_offer =
             strata.iter().filter(|groups| groups.len() > 1).flatten().map(Vec::len).sum::<usize>();
@@ -85,7 +88,11 @@ pub fn groups(survey: &Survey, ruler: Ruler, near: &[Group]) -> Option<Groups> {
         }
         others.extend(stretches);
     }
-    Some(Groups { kind: Kind::ShortStretches, strata: strata(survey, others), irreplaceable: ends })
+    Some(Groups {
+        kind: Kind::ShortStretches,
+        strata: strata(survey, twins::joined(survey, ruler, others)),
+        irreplaceable: ends,
+    })
 }
 
 /// The rows that were logged just before or after a row that `is_held`, and right beside it.
@@ -154,8 +161,8 @@ fn walks(survey: &Survey, ruler: Ruler, logs: &[Group], near: &[Group]) -> Optio
     };
     // The median of infinite steps would be NaN.
     let usual_step_m = median(moves.iter().map(|pair| step_m(pair).min(1e9)))?;
-    let usual_gap_s =
-        median(moves.iter().filter_map(|pair| gap_s(pair))).filter(|&gap_s| gap_s > 0.0);
+    let usual_gap_s = median(moves.iter().filter_map(|pair| gap_s(pair)))
+        .filter(|gap_s| (1e-6..MAX_GAP_IN_SECONDS).contains(gap_s));
 
     // A quick scanner stays near one position for several scans, but never jumps.
     let is_moving = 2 * moves.len() > pairs.len() || usual_step_m < NEAR_M;
