@@ -86,6 +86,7 @@ def confidence() -> str:
         "error with the smallest quarter of radii / with the largest": (quarters, 2),
         "`unfamiliar` (%)": (flagged, 1),
     }
+
     def scored(run: Path) -> list[Row]:
         return [row for row in read(run / "predictions.csv") if row["error"]]
 
