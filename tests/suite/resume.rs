@@ -157,7 +157,8 @@ fn a_run_that_filled_the_disk_resumes() {
 fn another_build_goes_on_from_the_checkpoint_and_is_recorded() {
     let lab = Lab::with_survey();
     let first = start(&lab);
-    wait_until(|| lab.path("run/survey.json").exists());
+    // Until a network has taken a step, there is nothing of the first build's to go on from.
+    wait_until(|| fs::read(lab.path(CHECKPOINT)).unwrap().windows(4).any(|bytes| bytes == b"fit/"));
     stop(first, "TERM");
     let notes = lab.run_rebuilt("train --resume --out run --threads 1").succeeded().err;
     assert!(notes.contains("Another build") && !notes.contains("starts again"), "{notes}");
