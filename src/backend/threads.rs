@@ -7,7 +7,7 @@
 use std::{
     panic::resume_unwind,
     sync::{Condvar, Mutex, Once, PoisonError},
-    thread,
+    thread::{self, Scope, ScopedJoinHandle},
     time::{Duration, Instant},
 };
 
@@ -72,24 +72,32 @@ fn give_libtorch(threads: usize) {
 /// Runs `other` on a new thread while this one runs `own`.
 pub fn join<A: Send, B>(other: impl FnOnce() -> A + Send, own: impl FnOnce() -> B) -> (A, B) {
     thread::scope(|scope| {
-        let other = scope.spawn(|| {
-            give_libtorch(1);
-            other()
-        });
+        let other = start(scope, other);
         let own = own();
-        (other.join().unwrap_or_else(|panic| resume_unwind(panic)), own)
+        (finish(other), own)
     })
 }
 
 /// Runs each job on a thread of its own, and gives their results in order.
 pub fn side_by_side<T: Send>(jobs: impl IntoIterator<Item = impl FnOnce() -> T + Send>) -> Vec<T> {
     thread::scope(|scope| {
-        let threads: Vec<_> = jobs.into_iter().map(|job| scope.spawn(job)).collect();
-        threads
-            .into_iter()
-            .map(|thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic)))
-            .collect()
+        let threads: Vec<_> = jobs.into_iter().map(|job| start(scope, job)).collect();
+        threads.into_iter().map(finish).collect()
     })
+}
+
+fn start<'scope, T: Send + 'scope>(
+    scope: &'scope Scope<'scope, '_>,
+    job: impl FnOnce() -> T + Send + 'scope,
+) -> ScopedJoinHandle<'scope, T> {
+    scope.spawn(|| {
+        give_libtorch(1);
+        job()
+    })
+}
+
+fn finish<T>(thread: ScopedJoinHandle<T>) -> T {
+    thread.join().unwrap_or_else(|panic| resume_unwind(panic))
 }
 
 /// Works on each part, on this thread's pool.

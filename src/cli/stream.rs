@@ -73,7 +73,9 @@ pub fn stream(
             let (sender, batches) = mpsc::channel();
             let locator = first_copy.take();
             scope.spawn(|| {
-                threads::on_own_threads(1, false, || work(batches, locator, &folder, &rows_for))
+                let work = || work(batches, locator, &folder, &rows_for);
+                threads::on_own_threads(1, false, work)
+                    .inspect_err(|error| note(&format!("{error:#}")))
             });
             sender
         };

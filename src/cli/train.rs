@@ -69,7 +69,7 @@ pub fn train(args: TrainArgs) -> Result<()> {
         device,
         device_flag: Some(args.device).filter(|&choice| choice != DeviceChoice::Auto),
         threads,
-        out,
+        out: out.as_deref(),
         resume,
         checkpoint_every,
         stop: signals.defer(),

@@ -53,7 +53,7 @@ pub fn fit_and_calibrate(
         && !method::named_in(settings)?.refit_needs_first_fit(settings);
     let ((first, misses), refitted) = if can_overlap {
         let first_threads = (job.threads / (settings.train.members + 1)).max(1);
-        let with_threads = |threads: usize| Job { threads, out: None, ..*job };
+        let with_threads = |threads: usize| Job { threads, ..*job };
         let (first, refitted) = threads::join(
             || first_fit(&with_threads(first_threads)),
             || {
@@ -90,7 +90,7 @@ pub fn baseline(
     if model.estimator().neighbour_rule().is_none() {
         settings.knn = job.settings.knn;
     }
-    let job = &Job { settings: &settings, out: None, ..*job };
+    let job = &Job { settings: &settings, ..*job };
     let tuned = fit(
         job,
         journal,

@@ -6,7 +6,7 @@ mod journal;
 mod outputs;
 mod protocol;
 
-use std::{path::PathBuf, sync::atomic::AtomicBool, time::Duration};
+use std::{path::Path, sync::atomic::AtomicBool, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use tch::Device;
@@ -24,6 +24,7 @@ use crate::{
 };
 use journal::RunJournal;
 
+#[derive(Clone, Copy)]
 pub struct Job<'a> {
     pub dataset: &'a Dataset,
     pub inspection: &'a Inspection,
@@ -33,7 +34,7 @@ pub struct Job<'a> {
     pub device_flag: Option<DeviceChoice>,
     pub threads: usize,
     /// None for a new folder under `runs/`.
-    pub out: Option<PathBuf>,
+    pub out: Option<&'a Path>,
     pub resume: bool,
     pub checkpoint_every: Duration,
     /// Once set, the run saves itself and ends with [`Stopped`].
@@ -76,7 +77,7 @@ pub fn run(job: &Job, on_event: OnEvent) -> Result<(RunFolder, Summary)> {
     method::named_in(settings)?;
     let parts = Parts::of(dataset, settings).with_context(|| dataset.title())?;
     let identity = Identity { settings: settings.clone(), data: data_hashes(dataset) };
-    let folder = match &job.out {
+    let folder = match job.out {
         Some(path) => RunFolder::at(path),
         None => RunFolder::create_numbered(dataset.description.name.as_deref().unwrap_or("run"))?,
     };

@@ -47,7 +47,7 @@ pub fn fit(survey: &Survey, settings: &Settings, out: impl AsRef<Path>) -> Resul
         device: backend::select(DeviceChoice::Auto)?,
         device_flag: None,
         threads: backend::threads::use_threads(None),
-        out: Some(out.as_ref().into()),
+        out: Some(out.as_ref()),
         resume: true,
         checkpoint_every: CHECKPOINT_EVERY,
         stop: &AtomicBool::new(false),

@@ -77,6 +77,14 @@ fn a_shuffled_walk_with_cached_readings_is_held_out_in_patches() {
     );
     let finished = lab.run(&format!("train a.csv --out run {KNN}")).succeeded();
     assert!(finished.err.contains("patches of ground"), "{}", finished.err);
+
+    let with_phones = edited(&lab.read("a.csv"), |row, cells| {
+        cells.push(if row == 0 { "device".into() } else { format!("phone{}", row % 4) });
+    });
+    lab.write("phones.csv", with_phones);
+    lab.ok(&format!("train phones.csv --out phones {KNN}"));
+    let split = lab.json("phones/metrics.json")["split"].to_string();
+    assert!(split.contains("of ground") && split.contains("the phone"), "{split}");
 }
 
 #[test]

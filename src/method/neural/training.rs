@@ -22,6 +22,8 @@ struct Shared<'a> {
     features: &'a Features,
     settings: &'a Settings,
     epochs: Epochs,
+    /// How many there are to tell apart. Those of a walk count as its places.
+    positions: usize,
     /// How far into each phase to stop.
     stop_shares: Vec<f64>,
     device: Device,
@@ -38,6 +40,11 @@ pub fn train(ensemble: &mut Ensemble, fit: &Fit, journal: &dyn Journal) -> Resul
         features,
         settings,
         epochs: Epochs::new(survey, &features.atlas, &features.places, settings),
+        positions: if survey.is_walked() {
+            features.places.len()
+        } else {
+            features.atlas.spots.len()
+        },
         // With nothing to validate on, a refit stops where the first fit did best.
         stop_shares: if fit.earlier.is_some() { journal.kept_shares() } else { Vec::new() },
         device,
@@ -89,12 +96,7 @@ impl Shared<'_> {
     ) -> Result<()> {
         let Self { features, settings, device, stage, .. } = *self;
         let examples = Examples::new(self.survey, features, device);
-        let positions = if self.survey.is_walked() {
-            features.places.len()
-        } else {
-            features.atlas.spots.len()
-        };
-        let mut phases = phases(settings, &examples, positions);
+        let mut phases = phases(settings, &examples, self.positions);
         for (phase, share) in phases.iter_mut().zip(&self.stop_shares) {
             phase.stop_at = ((phase.steps as f64 * share).round() as usize).max(1);
         }

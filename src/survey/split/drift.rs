@@ -1,6 +1,6 @@
 //! A date or phone that training can do without, so that held scans differ from it as later ones will.
 
-use std::collections::BTreeMap;
+use std::{cell::LazyCell, collections::BTreeMap};
 
 use jiff::Timestamp;
 use rand::{SeedableRng, seq::SliceRandom};
@@ -44,18 +44,20 @@ impl Drift {
         };
         // Where the surveyor stood still, a trace is one round of the positions.
         let rounds =
-            if groups.kind == Kind::Positions { by_name(|label| &label.trace) } else { Vec::new() };
+            if groups.kind.is_ground() { by_name(|label| &label.trace) } else { Vec::new() };
         let kinds = [
             ("date", "signals change with time", dates(survey)),
             ("phone", "phones hear differently", by_name(|label| &label.device)),
             ("round", "signals change with time", rounds),
         ];
+        let ground = LazyCell::new(|| Ground::of(survey, splitter.ruler));
         for (what, reason, mut candidates) in
             kinds.into_iter().filter(|(.., candidates)| candidates.len() > 1)
         {
             let first = turn % candidates.len();
             candidates.rotate_left(first);
-            if let Some((names, rows)) = take_enough(survey, groups, splitter, &candidates) {
+            if let Some((names, rows)) = take_enough(survey, groups, &ground, splitter, &candidates)
+            {
                 let which = match &names[..] {
                     [name] => format!("the {what} {name}"),
                     _ if names.len() <= MAX_NAMED => format!("the {what}s {}", names.join(", ")),
@@ -77,10 +79,10 @@ impl Drift {
 fn take_enough<'a>(
     survey: &Survey,
     groups: &Groups,
+    ground: &Ground,
     splitter: Splitter,
     candidates: &'a [Candidate],
 ) -> Option<(Vec<&'a str>, Vec<usize>)> {
-    let ground = Ground::of(survey, splitter.ruler);
     let counts = ground.count(0..survey.len());
     let max_share = if splitter.refits { MAX_SHARE_BEFORE_REFIT } else { MAX_SHARE };
     let max_scans = max_share * counts.iter().sum::<usize>() as f64;
@@ -104,7 +106,7 @@ fn take_enough<'a>(
 
 /// A walk or visit goes whole if most of it is among the rows, and otherwise stays.
 fn in_whole_groups(survey: &Survey, groups: &Groups, mut rows: Vec<usize>) -> Vec<usize> {
-    if !matches!(groups.kind, Kind::Positions | Kind::Blocks) {
+    if !groups.kind.is_ground() && groups.kind != Kind::Blocks {
         let mut is_among = vec![false; survey.len()];
         rows.iter().for_each(|&row| is_among[row] = true);
         let goes =
@@ -119,7 +121,7 @@ fn in_whole_groups(survey: &Survey, groups: &Groups, mut rows: Vec<usize>) -> Ve
 fn has_own_positions(groups: &Groups, rows: &[usize]) -> bool {
     let is_own = |group: &&Group| group.iter().all(|row| rows.binary_search(row).is_ok());
     let at_own: usize = groups.strata.iter().flatten().filter(is_own).map(Vec::len).sum();
-    groups.kind != Kind::Positions || 2 * at_own > rows.len()
+    !groups.kind.is_ground() || 2 * at_own > rows.len()
 }
 
 /// The latest first.

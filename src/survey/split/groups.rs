@@ -90,6 +90,11 @@ pub fn strata(survey: &Survey, mut groups: Vec<Group>) -> Vec<Vec<Group>> {
 }
 
 impl Kind {
+    /// Whether a group is all the scans of some ground, whatever their dates and phones.
+    pub fn is_ground(self) -> bool {
+        matches!(self, Self::Positions | Self::Patches)
+    }
+
     pub fn describe(self, count: usize) -> String {
         let (one, several, reason) = match self {
             Self::Walks => ("whole walk", "whole walks", "a walk's scans are alike"),
