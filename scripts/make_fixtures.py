@@ -58,6 +58,7 @@ MODELS: dict[str, dict[str, Any]] = {
     "convolution 2-D": {"model.channels": [2], "model.tied": True},
     "multi-label": {"head.kind": "multi-label"},
     "regression": {"head.kind": "regression"},
+    "scan": {"loss.reconstruction": "scan"},
 }
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "linear": lambda rows: rows,
@@ -110,7 +111,8 @@ class Network:
             code = self.finish(upper, code, self.settings["model.code_activation"])
 
         hidden = self.finish("decoder.0", self.dense("decoder.0", code, HIDDEN, upper))
-        logits = self.dense("decoder.1", hidden, rows.shape[1], lower)
+        outputs = rows.shape[1] * (2 if self.settings["loss.reconstruction"] == "scan" else 1)
+        logits = self.dense("decoder.1", hidden, outputs, lower)
         if first:
             if not self.settings["model.tied"]:
                 filters = self.weight("decoder.2.weight", 2, 1, *kernel)
@@ -138,6 +140,13 @@ class Network:
                 }
 
 
+def scan_error(outputs: Tensor, clean: Tensor) -> Tensor:
+    logits, levels = outputs.chunk(2, 1)
+    heard = clean > 0
+    level_error = F.huber_loss(levels[heard], clean[heard], reduction="sum") / clean.numel()
+    return F.binary_cross_entropy_with_logits(logits, heard.double()) + level_error
+
+
 def model_case(name: str, changes: dict[str, Any]) -> dict[str, Any]:
     settings = BASE | changes
     clean = (torch.rand(SCANS, INPUTS) * (torch.rand(SCANS, INPUTS) < 0.25)).round(decimals=2)
@@ -149,7 +158,8 @@ def model_case(name: str, changes: dict[str, Any]) -> dict[str, Any]:
     terms = network.head_losses(code, target)
     output = ACTIVATIONS[settings["model.output"]](logits)
     error = F.mse_loss if settings["loss.reconstruction"] == "squared" else F.binary_cross_entropy
-    terms["reconstruction"] = error(output, clean) * (INPUTS if settings["loss.reduction"] == "sum" else 1)
+    mean_error = scan_error(logits, clean) if settings["loss.reconstruction"] == "scan" else error(output, clean)
+    terms["reconstruction"] = mean_error * (INPUTS if settings["loss.reduction"] == "sum" else 1)
     if settings["loss.sparsity"] == "l1":
         terms["sparsity"] = code.abs().sum(1).mean()
     if settings["loss.sparsity"] == "kl":

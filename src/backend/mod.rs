@@ -21,7 +21,7 @@ pub use graph::{CudaGraph, has_cuda_graphs};
 pub(crate) use kernels::{dispatch, vectorised};
 pub use mode::Mode;
 pub use replay::{Recording, Replay};
-pub use sparse::{Rows, SparseRows, every_nth};
+pub use sparse::{RowRange, Rows, SparseRows};
 
 /// A seed for one purpose, unrelated to the seeds for other purposes.
 pub fn derive_seed(seed: u64, purpose: u64) -> u64 {

@@ -136,12 +136,33 @@ pub fn squared_error(estimate: &Tensor, target: &Rows) -> Tensor {
     }
 }
 
+/// `outputs` is `[batch, 2·inputs]`: for each input a logit that it is heard, and then its level. The
+/// target has the levels, above 0, of the inputs that are heard, each once.
+///
+/// Over the whole batch, the sum of every logit's binary cross-entropy and of each heard level's
+/// Huber loss: `error² / 2` up to an error of 1, and `|error| − 1/2` beyond.
+pub fn scan_error(outputs: &Tensor, target: &SparseRows) -> Tensor {
+    let plain = |outputs: &Tensor, target: &SparseRows| {
+        let halves = outputs.chunk(2, 1);
+        let levels = target.to_dense();
+        let is_heard = levels.sign();
+        halves[0].binary_cross_entropy_with_logits::<Tensor>(&is_heard, None, None, Reduction::Sum)
+            + (&halves[1] * is_heard).huber_loss(&levels, Reduction::Sum, 1.0)
+    };
+    if is_kernel_matrix(outputs) && is_kernel_data(target) {
+        let kernel = kernels::scan_error(outputs, target);
+        let target = target.shallow_clone();
+        return kernel.record(&[outputs], move |inputs| plain(&inputs[0], &target));
+    }
+    plain(outputs, target)
+}
+
 /// `−Σ target · log softmax(logits)` over the whole batch.
 pub fn cross_entropy(logits: &Tensor, target: &SparseRows) -> Tensor {
     let plain = |logits: &Tensor, target: &SparseRows| {
         let log_probabilities =
             logits.log_softmax(1, Kind::Float).gather(1, &target.columns, false);
-        -(log_probabilities * &target.values).sum(Kind::Float)
+        log_probabilities.flatten(0, 1).dot(&target.values.neg().flatten(0, 1))
     };
     if is_kernel_matrix(logits) && is_kernel_data(target) {
         let kernel = kernels::cross_entropy(logits, target);

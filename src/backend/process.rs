@@ -33,6 +33,22 @@ pub fn ask_to_stop(child: &Child) {
     unsafe { libc::kill(child.id() as libc::pid_t, libc::SIGTERM) };
 }
 
+/// It leaves the child to be waited for, so that its id stays its own.
+pub fn has_ended(child: &Child) -> bool {
+    // SAFETY: all zeros are a valid siginfo_t, which waitid fills only if the child has ended.
+    unsafe {
+        let mut info: libc::siginfo_t = std::mem::zeroed();
+        let flags = libc::WEXITED | libc::WNOHANG | libc::WNOWAIT;
+        libc::waitid(libc::P_PID, child.id(), &mut info, flags) != 0 || info.si_pid() != 0
+    }
+}
+
+/// Ends the process group that the child leads. It must not have been waited for.
+pub fn kill_group(child: &Child) {
+    // SAFETY: killpg touches no memory.
+    unsafe { libc::killpg(child.id() as libc::pid_t, libc::SIGKILL) };
+}
+
 /// Skips libtorch's destructors, which unregister thousands of operators one by one.
 pub fn exit_at_once(status: u8) -> ! {
     _ = std::io::Write::flush(&mut std::io::stdout());

@@ -32,6 +32,10 @@ impl SparseRows {
         self.with_values(self.values.shallow_clone())
     }
 
+    pub fn part(&self, range: RowRange) -> Self {
+        Self { columns: range.of(&self.columns), values: range.of(&self.values), width: self.width }
+    }
+
     /// Consecutive rows joined, so that there are `rows` of them.
     pub fn reshaped(&self, rows: i64) -> Self {
         Self {
@@ -42,28 +46,38 @@ impl SparseRows {
     }
 }
 
-/// Rows 0, `stride`, 2·`stride` and so on.
-pub fn every_nth(rows: &Tensor, stride: i64) -> Tensor {
-    if stride == 1 { rows.shallow_clone() } else { rows.slice(0, None, None, stride).contiguous() }
+/// The same rows of each stacked member's share of a batch.
+#[derive(Clone, Copy, Debug)]
+pub struct RowRange {
+    pub members: i64,
+    pub start: i64,
+    pub count: i64,
+}
+
+impl RowRange {
+    /// From `[members · rows, width]` to `[members · count, width]`.
+    pub fn of(self, rows: &Tensor) -> Tensor {
+        let [all, width] = rows.size()[..] else { panic!("a batch is a matrix") };
+        if all == self.members * self.count {
+            return rows.shallow_clone();
+        }
+        let by_member = rows.reshape([self.members, -1, width]);
+        by_member.narrow(1, self.start, self.count).reshape([-1, width])
+    }
 }
 
 impl Rows {
-    /// `[batch, width]`
-    pub fn shape(&self) -> [i64; 2] {
+    pub fn shallow_clone(&self) -> Self {
         match self {
-            Self::Sparse(rows) => [rows.values.size()[0], rows.width],
-            Self::Dense(rows) => [rows.size()[0], rows.size()[1]],
+            Self::Sparse(rows) => Self::Sparse(rows.shallow_clone()),
+            Self::Dense(rows) => Self::Dense(rows.shallow_clone()),
         }
     }
 
-    pub fn every_nth(&self, stride: i64) -> Self {
+    pub fn part(&self, range: RowRange) -> Self {
         match self {
-            Self::Sparse(rows) => Self::Sparse(SparseRows {
-                columns: every_nth(&rows.columns, stride),
-                values: every_nth(&rows.values, stride),
-                width: rows.width,
-            }),
-            Self::Dense(rows) => Self::Dense(every_nth(rows, stride)),
+            Self::Sparse(rows) => Self::Sparse(rows.part(range)),
+            Self::Dense(rows) => Self::Dense(range.of(rows)),
         }
     }
 

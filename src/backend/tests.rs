@@ -81,6 +81,10 @@ fn kernels_match_plain_tch() {
                 );
             }
             assert_agrees(&[matrix()], |t| ops::cross_entropy(&t[0], &target));
+            let heard = Rows::Dense(target.to_dense() * 3.0).to_sparse();
+            assert_agrees(&[values(&[rows, 2 * width], 1.0) * spread], |t| {
+                ops::scan_error(&t[0], &heard)
+            });
             assert_agrees(&[matrix()], |t| {
                 ops::squared_error(&t[0], &Rows::Sparse(sparse(rows, width)))
             });

@@ -1,4 +1,4 @@
-//! Whether a method's lead over the baseline would hold at other test positions.
+//! How far a figure, or a lead over the baseline, would hold at other test positions.
 
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64;
@@ -12,37 +12,55 @@ use crate::{
 
 const RESAMPLES: usize = 2000;
 
-/// The method's figure less the baseline's, with a 95% interval.
-pub struct Difference {
+/// A mean with its 95% interval.
+#[derive(Clone, Copy)]
+pub struct Interval {
     pub mean: f64,
     pub low: f64,
     pub high: f64,
 }
 
-/// A scan's share in the headline `metric`.
-fn score(miss: &Miss, metric: Metric) -> Option<f64> {
-    match metric {
-        Metric::Mean2d => miss.error_2d,
-        Metric::RoomPct => miss.wrong_room.map(|wrong| 100.0 * f64::from(!wrong)),
-        _ => miss.is_on_right_floor().map(|right| 100.0 * f64::from(right)),
+impl Interval {
+    pub fn excludes_zero(self) -> bool {
+        self.low > 0.0 || self.high < 0.0
     }
 }
 
-/// Pairs the two by test scan, averaged over seeds, and resamples whole positions, since scans
-/// from one position err together.
-pub fn compare(method: &Outcome, baseline: &Outcome, metric: Metric) -> Option<Difference> {
+/// Of a headline `metric`, over the test scans of one fold, device or month, or else over all.
+pub fn interval(outcome: &Outcome, metric: Metric, part: Option<&str>) -> Option<Interval> {
+    let first = outcome.seeds.first()?;
+    let rows = (0..first.predictions.len())
+        .filter(|&row| part.is_none_or(|part| first.parts[row] == part));
+    resample(
+        rows.filter_map(|row| Some((&first.predictions[row].truth, score(outcome, row, metric)?)))
+            .collect(),
+    )
+}
+
+/// Of the method's figure less the baseline's, paired by test scan.
+pub fn compare(method: &Outcome, baseline: &Outcome, metric: Metric) -> Option<Interval> {
     let scans = &method.seeds.first()?.predictions;
-    let average = |outcome: &Outcome, row: usize| {
-        let scores =
-            outcome.seeds.iter().map(|seed| score(&seed.predictions.get(row)?.miss, metric));
-        mean(&scores.collect::<Option<Vec<_>>>()?)
+    let difference = |row: usize| {
+        Some((&scans[row].truth, score(method, row, metric)? - score(baseline, row, metric)?))
     };
-    let paired = (0..scans.len()).filter_map(|row| {
-        Some((&scans[row].truth, average(method, row)? - average(baseline, row)?))
-    });
-    let mut paired: Vec<(&Spot, f64)> = paired.collect();
-    paired.sort_by(|a, b| a.0.cmp_position(b.0));
-    let positions = paired.chunk_by(|a, b| a.0.cmp_position(b.0).is_eq());
+    resample((0..scans.len()).filter_map(difference).collect())
+}
+
+/// A scan's share in the metric, as a mean over seeds.
+fn score(outcome: &Outcome, row: usize, metric: Metric) -> Option<f64> {
+    let of_miss = |miss: &Miss| match metric {
+        Metric::Mean2d => miss.error_2d,
+        Metric::RoomPct => miss.wrong_room.map(|wrong| 100.0 * f64::from(!wrong)),
+        _ => miss.is_on_right_floor().map(|right| 100.0 * f64::from(right)),
+    };
+    let scores = outcome.seeds.iter().map(|seed| of_miss(&seed.predictions.get(row)?.miss));
+    mean(&scores.collect::<Option<Vec<_>>>()?)
+}
+
+/// Draws whole positions, since scans from one position err together.
+fn resample(mut scores: Vec<(&Spot, f64)>) -> Option<Interval> {
+    scores.sort_by(|a, b| a.0.cmp_position(b.0));
+    let positions = scores.chunk_by(|a, b| a.0.cmp_position(b.0).is_eq());
     let positions: Vec<(f64, usize)> =
         positions.map(|scans| (scans.iter().map(|scan| scan.1).sum(), scans.len())).collect();
     if positions.len() < 2 {
@@ -59,7 +77,7 @@ pub fn compare(method: &Outcome, baseline: &Outcome, metric: Metric) -> Option<D
     let resample =
         |_| pooled(&mut (0..positions.len()).map(|_| rng.random_range(0..positions.len())));
     let means: Vec<f64> = (0..RESAMPLES).map(resample).collect();
-    Some(Difference {
+    Some(Interval {
         mean: pooled(&mut (0..positions.len())),
         low: quantile(means.clone(), 0.025)?,
         high: quantile(means, 0.975)?,

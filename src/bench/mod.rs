@@ -1,11 +1,19 @@
 //! A plan into trials, run here or on Slurm, and their summary.
 
 mod bootstrap;
+mod cell;
+mod expand;
+mod latex;
 mod local;
+mod names;
 mod outcomes;
+mod output;
 mod plan;
+mod plots;
 mod published;
+mod rows;
 mod slurm;
+mod sweeps;
 mod tables;
 mod trial;
 
@@ -13,7 +21,9 @@ use std::{fs, path::Path, sync::atomic::AtomicBool};
 
 use anyhow::{Context, Result, bail, ensure};
 
+pub use output::PLOTS;
 pub use plan::Plan;
+pub use plots::{draw, is_benchmark};
 
 use crate::{
     backend::DeviceChoice, experiment::Stopped, report::text_table::TextTable, run::RunFolder,
@@ -59,7 +69,7 @@ pub fn run(bench: &Bench, datasets: Vec<Dataset>, on_event: &dyn Fn(Event)) -> R
         "{} holds files that are not a benchmark's; choose another --out",
         bench.out.display()
     );
-    let trials = trial::expand(bench.plan, &datasets, &out)?;
+    let trials = expand::expand(bench.plan, &datasets, &out)?;
     drop(datasets);
     let slots = if bench.on_slurm {
         slurm::check_available().map(|()| Vec::new())?
@@ -88,8 +98,8 @@ pub fn run(bench: &Bench, datasets: Vec<Dataset>, on_event: &dyn Fn(Event)) -> R
     }
 
     let failures: Vec<String> = trials.iter().filter_map(Trial::failure).collect();
-    let cautions = outcomes::cautions(&trials)?;
-    let table = tables::write(bench.plan, &outcomes::gather(&trials)?, &failures, &cautions, &out)?;
+    let cautions = rows::cautions(&trials)?;
+    let table = output::write(bench.plan, &trials, &failures, &cautions, &out)?;
     Ok(Results { table, failures, cautions })
 }
 

@@ -1,16 +1,18 @@
 //! A benchmark plan. `docs/benchmark.md` describes its keys.
 
 use std::{
-    collections::HashSet,
+    collections::{BTreeMap, HashSet},
     fs,
-    path::{Path, PathBuf},
+    path::{self, Path, PathBuf},
 };
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
-use toml::{Table, Value};
+use toml::Table;
 
+use super::cell::Cell;
 use crate::{
+    experiment::OutsideCommand,
     method,
     settings::{Layers, Protocol, UsageError, flatten},
     survey::{Conventions, Dataset},
@@ -30,9 +32,9 @@ pub struct Plan {
     baseline: Option<String>,
     pub protocol: Option<Protocol>,
     #[serde(default)]
-    pub label_fractions: Vec<f64>,
+    label_fractions: Vec<f64>,
     #[serde(default)]
-    pub removed_access_points: Vec<f64>,
+    removed_access_points: Vec<f64>,
     /// For each trial. Results depend on it, so it is in the plan and not on the command line.
     #[serde(default = "one")]
     pub threads: usize,
@@ -40,6 +42,14 @@ pub struct Plan {
     set: Table,
     #[serde(default)]
     grid: Table,
+    #[serde(default)]
+    sweep: Table,
+    /// Outside methods, by name.
+    #[serde(default)]
+    commands: BTreeMap<String, Vec<String>>,
+    /// The seconds that a command may take.
+    #[serde(default = "an_hour")]
+    timeout: f64,
     #[serde(default)]
     pub slurm: Slurm,
     #[serde(skip)]
@@ -68,9 +78,6 @@ pub struct Slurm {
     pub options: Vec<String>,
 }
 
-/// One combination of the grid's values.
-pub type Cell = Vec<(String, Value)>;
-
 impl Default for Seeds {
     fn default() -> Self {
         Self::Count(1)
@@ -81,12 +88,16 @@ fn one() -> usize {
     1
 }
 
+fn an_hour() -> f64 {
+    3600.0
+}
+
 impl Plan {
     pub fn load(path: &Path) -> Result<Self> {
         let read = || -> Result<Self> {
             let text = fs::read_to_string(path)?;
             let plan = Self {
-                folder: path.with_file_name(""),
+                folder: path::absolute(path)?.with_file_name(""),
                 text: text.clone(),
                 ..toml::from_str(&text)?
             };
@@ -111,39 +122,60 @@ impl Plan {
         self.baseline.as_ref().unwrap_or(usual)
     }
 
-    pub fn methods_and_cells(&self) -> impl Iterator<Item = (&String, Cell)> {
-        self.methods
-            .iter()
-            .flat_map(|method| self.cells().into_iter().map(move |cell| (method, cell)))
+    pub fn command(&self, method: &str) -> Option<OutsideCommand> {
+        let words = self.commands.get(method)?.clone();
+        Some(OutsideCommand { words, folder: self.folder.clone(), timeout_s: self.timeout })
     }
 
-    /// One empty cell if there is no grid.
-    fn cells(&self) -> Vec<Cell> {
-        flatten(self.grid.clone()).into_iter().fold(vec![Cell::new()], |cells, (key, values)| {
-            let values = values.as_array().cloned().unwrap_or_default();
-            let extend = |cell: &Cell| {
-                values
-                    .iter()
-                    .map(|value| [&cell[..], &[(key.clone(), value.clone())]].concat())
-                    .collect::<Vec<_>>()
-            };
-            cells.iter().flat_map(extend).collect()
-        })
+    /// The choices of scans under which all methods are compared. One empty cell if there are none.
+    pub fn conditions(&self) -> Vec<Cell> {
+        let listed = [
+            ("data.label_fraction", &self.label_fractions),
+            ("data.removed_access_points", &self.removed_access_points),
+        ];
+        let listed = listed
+            .into_iter()
+            .filter(|(_, values)| !values.is_empty())
+            .map(|(key, values)| (key.into(), values.clone().into()));
+        Cell::all_of(listed.chain(
+            flatten(self.sweep.clone()).into_iter().filter(|(key, _)| key.starts_with("data.")),
+        ))
     }
 
-    /// The method's settings, then the plan's own, then the cell's.
-    pub fn layers(&self, method: &str, cell: &Cell) -> Result<Layers> {
-        let layers = Layers::default();
-        let layers = if method.ends_with(".toml") {
-            layers.file(&self.folder.join(method))?
-        } else {
-            layers.preset(method)?
+    /// The swept settings that each give the method a row. A command has no settings.
+    pub fn swept(&self, method: &str) -> Vec<Cell> {
+        let settings = self.layers(method, &[]).and_then(Layers::resolve).ok();
+        let own = settings
+            .and_then(|settings| method::named(&settings.method).ok())
+            .filter(|_| !self.sweep.contains_key("method"));
+        let is_own = |(key, _): &(String, _)| {
+            !key.starts_with("data.")
+                && !self.commands.contains_key(method)
+                && !own.is_some_and(|own| own.ignores(key))
+        };
+        Cell::all_of(flatten(self.sweep.clone()).into_iter().filter(is_own))
+    }
+
+    /// The settings of which the best makes a row.
+    pub fn grid(&self, method: &str) -> Vec<Cell> {
+        Cell::all_of(
+            flatten(self.grid.clone()).into_iter().filter(|_| !self.commands.contains_key(method)),
+        )
+    }
+
+    /// The method's settings, then the plan's own, then those of the cells.
+    pub fn layers(&self, method: &str, cells: &[&Cell]) -> Result<Layers> {
+        let mut layers = match method {
+            _ if self.commands.contains_key(method) => Layers::default(),
+            _ if method.ends_with(".toml") => Layers::default().file(&self.folder.join(method))?,
+            _ => Layers::default().preset(method)?,
         };
         // A benchmark has its baselines as methods.
-        layers
-            .set("baseline", false)?
-            .table(self.set.clone())?
-            .table(cell.iter().cloned().collect())
+        layers = layers.set("baseline", false)?.table(self.set.clone())?;
+        if let Some(protocol) = self.protocol {
+            layers = layers.set("data.protocol", toml::Value::try_from(protocol)?)?;
+        }
+        cells.iter().try_fold(layers, |layers, cell| layers.table(cell.to_table()))
     }
 
     /// Paths are relative to the plan.
@@ -191,27 +223,68 @@ impl Plan {
             "slurm.gpus counts one trial's GPUs, and a trial uses 0 or 1"
         );
 
+        ensure!(
+            self.timeout > 0.0,
+            "`timeout` is the seconds that a command may take, and must be above 0"
+        );
+        self.check_lists()?;
+        self.methods.iter().try_for_each(|method| {
+            self.check_method(method).with_context(|| format!("method {method}"))
+        })
+    }
+
+    fn check_lists(&self) -> Result<()> {
         let mut cells = 1_usize;
-        for (key, values) in flatten(self.grid.clone()) {
-            let count = values.as_array().map_or(0, Vec::len);
-            ensure!(count > 0, "the grid's {key} must be a list of values");
-            ensure!(
-                key != "seed" && !key.starts_with("data."),
-                "a grid over {key} would compare settings on different validation scans"
-            );
-            cells = cells.saturating_mul(count);
+        let mut keys = HashSet::new();
+        keys.extend((!self.label_fractions.is_empty()).then(|| "data.label_fraction".to_owned()));
+        keys.extend(
+            (!self.removed_access_points.is_empty())
+                .then(|| "data.removed_access_points".to_owned()),
+        );
+        for (section, table) in [("grid", &self.grid), ("sweep", &self.sweep)] {
+            for (key, values) in flatten(table.clone()) {
+                let values = values.as_array().map_or(&[][..], Vec::as_slice);
+                ensure!(!values.is_empty(), "the {section}'s {key} must be a list of values");
+                ensure!(
+                    section == "sweep" || (key != "seed" && !key.starts_with("data.")),
+                    "a grid over {key} would compare settings on different validation scans"
+                );
+                ensure!(key != "seed", "give the seeds as `seeds`, not in the sweep");
+                cells = cells.saturating_mul(values.len());
+                ensure!(
+                    cells <= MAX_GRID_CELLS,
+                    "the grid and sweep have more than {MAX_GRID_CELLS} cells"
+                );
+                let texts: HashSet<String> = values.iter().map(super::cell::value_text).collect();
+                ensure!(texts.len() == values.len(), "the {section}'s {key} lists something twice");
+                ensure!(keys.insert(key.clone()), "{key} is given values in two places");
+            }
         }
-        ensure!(cells <= MAX_GRID_CELLS, "the grid has more than {MAX_GRID_CELLS} cells");
-        for (method, cell) in self.methods_and_cells() {
-            let settings = self
-                .layers(method, &cell)
-                .and_then(Layers::resolve)
-                .and_then(|settings| method::named_in(&settings).map(|_| settings))
-                .with_context(|| format!("method {method}"))?;
+        Ok(())
+    }
+
+    fn check_method(&self, method: &str) -> Result<()> {
+        let command = self.command(method);
+        if let Some(command) = &command {
+            command.check()?;
             ensure!(
-                cell.is_empty() || settings.data.validation_fraction > 0.0,
-                "a grid is ranked on validation, and {method} has none"
+                Layers::default().preset(method).is_err(),
+                "a preset has that name too; rename the command"
             );
+        }
+        for swept in self.swept(method) {
+            for cell in self.grid(method) {
+                let settings = self.layers(method, &[&swept, &cell])?.resolve()?;
+                method::named_in(&settings)?;
+                ensure!(
+                    cell.is_empty() || settings.data.validation_fraction > 0.0,
+                    "a grid is ranked on validation, and it has none"
+                );
+                ensure!(
+                    command.is_none() || settings.data.protocol != Protocol::Update,
+                    "a command keeps no model, so the update protocol cannot update it"
+                );
+            }
         }
         Ok(())
     }

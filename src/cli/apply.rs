@@ -1,26 +1,19 @@
 //! The commands that work from a run folder.
 
-use std::{fs, path::Path, sync::OnceLock};
+use std::{path::PathBuf, sync::OnceLock};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 use super::{
-    args::{EvaluateArgs, ExportArgs, ModelArgs, PlotArgs, SampleArgs, ScansArgs},
-    display::{cautions, note, print},
-    stream::{Model, Rows, report_reading, stream},
+    args::{ExportArgs, ModelArgs, SampleArgs, ScansArgs},
+    display::{note, print},
+    stream::{Model, stream},
 };
 use crate::{
     backend::{self, derive_seed},
-    experiment::answer_cautions,
-    export,
-    locate::Locator,
-    metrics,
-    report::{
-        self,
-        text_table::{TextTable, figure},
-    },
-    run::{ModelFile, RunFolder, as_text, predictions, samples, to_csv, write_atomically},
-    survey::{self, Label, comparison, in_words},
+    export::{self, Contents},
+    run::{ModelFile, PlainTable, RunFolder, predictions, samples, to_csv, write_atomically},
+    survey::{Label, Spot},
 };
 
 const SAMPLES_PER_BATCH: usize = 256;
@@ -58,9 +51,13 @@ pub fn encode(args: &ScansArgs) -> Result<()> {
         model,
         |_| header.collect(),
         |locator, labels, scans| {
-            Ok(numbered(labels.iter().map(predictions::scan_id), locator.codes(scans)?, |value| {
-                value.to_string()
-            }))
+            let row = |(label, code): (&Label, Vec<f32>)| {
+                [predictions::scan_id(label)]
+                    .into_iter()
+                    .chain(code.iter().map(f32::to_string))
+                    .collect()
+            };
+            Ok(labels.iter().zip(locator.codes(scans)?).map(row).collect())
         },
     )
 }
@@ -68,17 +65,22 @@ pub fn encode(args: &ScansArgs) -> Result<()> {
 pub fn reconstruct(args: &ScansArgs) -> Result<()> {
     let model = load(&args.model)?;
     model.locator.decoder()?;
-    let header = levels_header(&model.locator);
+    let names = model.locator.features().vocabulary.access_points.clone();
+    // The first scans settle which columns there are.
+    let table = OnceLock::new();
+    let table_for = |labels: &[Label]| table.get_or_init(|| PlainTable::new(&names, labels));
     stream(
         args,
         model,
-        |_| header,
+        |labels| table_for(labels).header(),
         |locator, labels, scans| {
-            Ok(numbered(
-                labels.iter().map(predictions::scan_id),
-                locator.reconstruct(scans)?,
-                level_cell,
-            ))
+            let to_a_tenth = |input, dbm: f32| Some((input, (10.0 * dbm).round() / 10.0));
+            let copies = locator.reconstruct(scans)?.filter_map(to_a_tenth);
+            Ok(copies
+                .iter()
+                .zip(labels)
+                .map(|(copy, label)| table_for(labels).row(copy, label))
+                .collect())
         },
     )
 }
@@ -86,65 +88,23 @@ pub fn reconstruct(args: &ScansArgs) -> Result<()> {
 pub fn sample(args: &SampleArgs) -> Result<()> {
     let Model { locator, .. } = load(&args.model)?;
     locator.check_can_sample()?;
-    print(to_csv([levels_header(&locator)]))?;
+    let features = locator.features();
+    let labelled = |spot: Spot| Label { spot, ..Label::default() };
+    let surveyed: Vec<Label> = features.atlas.spots.iter().cloned().map(labelled).collect();
+    let table = PlainTable::new(&features.vocabulary.access_points, &surveyed);
+    print(to_csv([table.header()]))?;
     for first in (0..args.count).step_by(SAMPLES_PER_BATCH) {
-        let levels = locator.sample(
-            SAMPLES_PER_BATCH.min(args.count - first),
-            derive_seed(args.seed, first as u64),
-        )?;
-        print(to_csv(numbered(
-            (first + 1..).map(|number| number.to_string()),
-            levels,
-            level_cell,
-        )))?;
+        let count = SAMPLES_PER_BATCH.min(args.count - first);
+        let (scans, spots) = locator.sample(count, derive_seed(args.seed, first as u64))?;
+        let mut rows = Vec::new();
+        for (index, spot) in spots.into_iter().enumerate() {
+            let mut label = labelled(spot);
+            label.origin.number = first + index + 1;
+            rows.push(table.row(scans.get(index), &label));
+        }
+        print(to_csv(rows))?;
     }
     Ok(())
-}
-
-pub fn evaluate(args: &EvaluateArgs) -> Result<()> {
-    let Model { locator, facts, .. } = load(&args.model)?;
-    locator.check_can_locate()?;
-    let vocabulary = &locator.features().vocabulary;
-    let shown = args.data.display();
-    let (survey, title) = survey::load_for_scoring(
-        &args.data,
-        &args.reading.conventions(),
-        &facts.hints(vocabulary),
-        facts.units,
-        &note,
-    )?;
-    let mut matcher = vocabulary.matcher();
-    matcher.meet(&survey);
-    report_reading(&args.data, &survey, &matcher)?;
-
-    let (answers, misses) = locator.score(&survey)?;
-    let misses: Vec<_> = misses.into_iter().flatten().collect();
-    let figures = metrics::summarise(&misses);
-    ensure!(
-        !figures.is_empty(),
-        "{shown} has no labels that this model predicts; name their columns, as in --column NAME=x"
-    );
-    let surveyed: Vec<_> = locator.features().atlas.spots.iter().collect();
-    let pairs = comparison::pairs(&survey, answers.iter().map(|answer| answer.spot.xy));
-    comparison::check_labels(&surveyed, &survey, &pairs).with_context(|| shown.to_string())?;
-    let mut oddities = in_words(comparison::label_cautions(&surveyed, &survey));
-    oddities.extend(survey.misplaced_note());
-    oddities.extend(answer_cautions(vocabulary, &survey, &answers));
-    oddities.extend(facts.units.describe().filter(|_| facts.units.metre.is_some()));
-    if survey.sha256() == facts.sha256 {
-        oddities.push("the model was trained from these scans, so the figures flatter it".into());
-    }
-    note(&format!("Scored {} scans of {title}.", misses.len()));
-    if args.json {
-        cautions(&oddities).lines().for_each(note);
-        return print(serde_json::to_string_pretty(&figures)? + "\n");
-    }
-    let mut table = TextTable::new([title, format!("{} scans", misses.len())], 1);
-    table.rows = figures
-        .into_iter()
-        .map(|(name, value)| vec![name.to_string(), figure(Some(value))])
-        .collect();
-    print(table.plain() + &cautions(&oddities))
 }
 
 pub fn export(args: &ExportArgs) -> Result<()> {
@@ -155,35 +115,20 @@ pub fn export(args: &ExportArgs) -> Result<()> {
         args.file.display()
     );
     let (locator, facts) = ModelFile::load(&RunFolder::at(&args.run), tch::Device::Cpu)?;
-    write_atomically(&args.file, &export::to_onnx(&locator, &facts.title, args.network_only)?)?;
-    note(&format!("Wrote {}", args.file.display()));
+    let contents = Contents { network_only: args.network_only, has_autoencoder: args.autoencoder };
+    let mut side_file = args.file.clone().into_os_string();
+    side_file.push(".json");
+    let side_file = PathBuf::from(side_file);
+    write_atomically(&args.file, &export::to_onnx(&locator, &facts.title, contents)?)?;
+    write_atomically(
+        &side_file,
+        &serde_json::to_vec_pretty(&export::description(&locator, &facts))?,
+    )?;
+    note(&format!("Wrote {} and {}", args.file.display(), side_file.display()));
     Ok(())
 }
 
-pub fn plot(args: &PlotArgs) -> Result<()> {
-    let runs: Vec<RunFolder> = args.runs.iter().map(RunFolder::at).collect();
-    for run in &runs {
-        ensure!(run.has(crate::run::SURVEY), "{} is no run folder", run.path().display());
-    }
-    let usual = if runs.len() == 1 { runs[0].path() } else { Path::new("plots") };
-    let out = RunFolder::at(args.out.as_deref().unwrap_or(usual));
-    let is_own_folder =
-        runs.len() == 1 && out.path().canonicalize().ok() == usual.canonicalize().ok();
-    ensure!(
-        is_own_folder || !out.has(crate::run::SURVEY),
-        "{} holds another run's plots; choose another --out",
-        out.path().display()
-    );
-    fs::create_dir_all(out.path())
-        .with_context(|| format!("cannot create {}", out.path().display()))?;
-    match &runs[..] {
-        [run] => report::draw_run(run, &out)?,
-        _ => report::draw_comparison(&runs, &out)?,
-    }
-    print(format!("Plots: {}\n", out.path().display()))
-}
-
-fn load(args: &ModelArgs) -> Result<Model> {
+pub(super) fn load(args: &ModelArgs) -> Result<Model> {
     let device = backend::select(args.device)?;
     let threads = backend::threads::use_threads(args.threads.map(usize::from));
     let folder = RunFolder::at(&args.run);
@@ -194,24 +139,4 @@ fn load(args: &ModelArgs) -> Result<Model> {
         folder,
         workers: if device == tch::Device::Cpu { threads } else { 1 },
     })
-}
-
-fn numbered(
-    ids: impl Iterator<Item = String>,
-    rows: Vec<Vec<f32>>,
-    cell: fn(f32) -> String,
-) -> Rows {
-    ids.zip(rows)
-        .map(|(id, values)| [id].into_iter().chain(values.into_iter().map(cell)).collect())
-        .collect()
-}
-
-fn levels_header(locator: &Locator) -> Vec<String> {
-    let names =
-        locator.features().vocabulary.access_points.iter().map(|name| as_text(name).into_owned());
-    ["scan".into()].into_iter().chain(names).collect()
-}
-
-fn level_cell(level: f32) -> String {
-    if level.is_nan() { String::new() } else { format!("{level:.1}") }
 }

@@ -29,33 +29,40 @@ pub struct Cli {
 pub enum Command {
     /// Train a model, score it, and write a run folder with plots and a report
     #[command(
-        after_help = "Examples:\n  latentloc train uji\n  latentloc train survey.csv --preset variational --epochs 20"
+        after_help = "Examples:\n  latentloc train uji\n  latentloc train survey.csv --preset variational --epochs 20\n  latentloc train new-scans.csv --from runs/survey-1"
     )]
     Train(Box<TrainArgs>),
     /// Print the positions of scans as CSV
     #[command(after_help = "Example:\n  latentloc predict runs/demo-1 scans.csv")]
     Predict(ScansArgs),
-    /// Score a run on labelled scans
-    #[command(after_help = "Example:\n  latentloc evaluate runs/uji-1 uji --json")]
+    /// Score a run, or anyone's file of predictions, on labelled scans
+    #[command(
+        after_help = "Examples:\n  latentloc evaluate runs/uji-1 uji --json\n  latentloc evaluate answers.csv uji"
+    )]
     Evaluate(EvaluateArgs),
     /// Print the latent codes of scans as CSV
     #[command(after_help = "Example:\n  latentloc encode runs/demo-1 scans.csv > codes.csv")]
     Encode(ScansArgs),
-    /// Print denoised scans in dBm, blank where not heard
+    /// Print denoised scans as a plain table: in dBm, blank where not heard
     #[command(after_help = "Example:\n  latentloc reconstruct runs/demo-1 scans.csv")]
     Reconstruct(ScansArgs),
-    /// Print new scans from a variational model
+    /// Print new labelled scans from the decoder, as a plain table
     #[command(after_help = "Example:\n  latentloc sample runs/demo-1 --count 100")]
     Sample(SampleArgs),
     /// Show how data is understood, and what is odd in it
     #[command(after_help = "Example:\n  latentloc inspect survey.csv")]
     Inspect(InspectArgs),
+    /// Write data as it was understood, as the plain tables train.csv and test.csv
+    #[command(after_help = "Example:\n  latentloc convert uji tables --split")]
+    Convert(ConvertArgs),
     /// Write the simulated demo survey as train.csv and test.csv
     #[command(after_help = "Example:\n  latentloc simulate campus --scale 10")]
     Simulate(SimulateArgs),
-    /// Redraw a run's plots and report, or overlay several runs
-    #[command(after_help = "Example:\n  latentloc plot runs/uji-1 runs/uji-2 --out plots")]
-    Plot(PlotArgs),
+    /// Draw the figures of a run, of several runs together, or of a benchmark
+    #[command(
+        after_help = "Examples:\n  latentloc plot runs/uji-1 runs/uji-2 --out plots\n  latentloc plot results --out paper --format pdf --width 3.5in --no-title"
+    )]
+    Plot(super::plot::PlotArgs),
     /// Run a plan of data sets, methods and seeds, and tabulate the results
     #[command(after_help = "Example:\n  latentloc bench plan.toml --out results")]
     Bench(BenchArgs),
@@ -77,9 +84,15 @@ pub struct TrainArgs {
     /// The run folder to write [default: a new one under runs/]
     #[arg(long, value_name = "RUN")]
     pub out: Option<PathBuf>,
+    /// Update this run's model with DATA, in a new run; the settings start from that run's
+    #[arg(long, value_name = "RUN")]
+    pub from: Option<PathBuf>,
     /// Finish the run in --out, or start it if there is none
     #[arg(long, requires = "out")]
     pub resume: bool,
+    /// How `bench` runs an outside method
+    #[arg(long, hide = true)]
+    pub outside: Option<PathBuf>,
     /// Seconds between checkpoints
     #[arg(long, value_name = "SECONDS", default_value = "20", value_parser = seconds)]
     pub checkpoint_every: std::time::Duration,
@@ -159,7 +172,7 @@ pub struct ReadingArgs {
 
 #[derive(Args)]
 pub struct ModelArgs {
-    /// A run folder
+    /// A run folder; for `evaluate`, also a table of predictions with a `scan` column
     pub run: PathBuf,
     /// auto, cpu, cuda or cuda:N
     #[arg(long, default_value = "cpu")]
@@ -228,13 +241,22 @@ pub struct SimulateArgs {
 }
 
 #[derive(Args)]
-pub struct PlotArgs {
-    /// Run folders
-    #[arg(value_name = "RUN", required = true)]
-    pub runs: Vec<PathBuf>,
-    /// Where to write [default: the run's folder, or plots/ for several]
-    #[arg(long, value_name = "DIR")]
-    pub out: Option<PathBuf>,
+pub struct ConvertArgs {
+    /// A file, folder, zip, dataset TOML, `demo`, or a name such as `uji`
+    pub data: PathBuf,
+    /// The folder to write
+    pub dir: PathBuf,
+    /// The test split, if DATA has none or another is wanted
+    #[arg(long, value_name = "FILE")]
+    pub test: Option<PathBuf>,
+    /// Write what a run with these settings learns from, validates on and is tested on
+    #[arg(long)]
+    pub split: bool,
+    /// With --split, one setting, such as data.protocol=folds or seed=2
+    #[arg(long, value_name = "KEY=VALUE", requires = "split")]
+    pub set: Vec<String>,
+    #[command(flatten)]
+    pub reading: ReadingArgs,
 }
 
 #[derive(Args)]
@@ -265,6 +287,9 @@ pub struct ExportArgs {
     /// Leave out the neighbours, and with them the training scans
     #[arg(long)]
     pub network_only: bool,
+    /// Also output the code and the rebuilt scan
+    #[arg(long)]
+    pub autoencoder: bool,
 }
 
 impl ReadingArgs {

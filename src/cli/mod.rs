@@ -6,6 +6,8 @@ mod args;
 mod bench;
 mod data;
 mod display;
+mod evaluate;
+mod plot;
 mod signals;
 mod stream;
 mod train;
@@ -55,16 +57,17 @@ fn run(command: Command) -> Result<()> {
     match command {
         Command::Train(args) => train::train(*args),
         Command::Predict(args) => apply::predict(&args),
-        Command::Evaluate(args) => apply::evaluate(&args),
+        Command::Evaluate(args) => evaluate::evaluate(&args),
         Command::Encode(args) => apply::encode(&args),
         Command::Reconstruct(args) => apply::reconstruct(&args),
         Command::Sample(args) => apply::sample(&args),
         Command::Inspect(args) => data::inspect(&args),
+        Command::Convert(args) => data::convert(&args),
         Command::Simulate(args) => data::simulate(&args),
         Command::Export(args) => apply::export(&args),
         Command::Completions { shell } => about::completions(shell),
         Command::Bench(args) => bench::bench(&args),
-        Command::Plot(args) => apply::plot(&args),
+        Command::Plot(args) => plot::plot(args),
     }
 }
 

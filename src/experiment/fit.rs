@@ -9,7 +9,7 @@ use super::{Job, Parts, outputs};
 use crate::{
     backend::threads,
     features::Features,
-    locate::{Calibration, Fitted, Locator, calibrate},
+    locate::{Calibration, Decoding, Fitted, Locator, calibrate, recalibrate},
     method::{self, Estimator, Fit, Journal, NeighbourRule},
     metrics::{self, Metrics, Miss},
     run::{self, RunFolder},
@@ -19,10 +19,28 @@ use crate::{
 };
 
 /// The final model, and the first fit's misses on validation.
-///
+pub fn final_model(
+    job: &Job,
+    parts: &Parts,
+    parent: Option<&Locator>,
+    folder: &RunFolder,
+    journal: &dyn Journal,
+) -> Result<(Locator, Vec<Miss>)> {
+    let (locator, misses) = match parent {
+        Some(parent) => {
+            let fitted = fit(job, journal, &parts.train, Pass::Update(parent))?;
+            let calibration = recalibrate(&fitted, parent, &parts.train, parts.splitter)?;
+            (Locator::new(fitted, calibration), Vec::new())
+        }
+        None => fit_and_calibrate(job, parts, folder, journal)?,
+    };
+    let decoding = Decoding::fit(locator.fitted(), &parts.train);
+    Ok((locator.with_decoding(decoding), misses))
+}
+
 /// The first fit leaves the validation scans out. It makes every choice, and is calibrated. A
 /// refit then learns from all scans, and takes over those choices and that calibration.
-pub fn fit_and_calibrate(
+fn fit_and_calibrate(
     job: &Job,
     parts: &Parts,
     folder: &RunFolder,
@@ -79,6 +97,7 @@ pub fn baseline(
     job: &Job,
     parts: &Parts,
     model: &Locator,
+    folder: &RunFolder,
     journal: &dyn Journal,
 ) -> Result<Option<(NeighbourRule, Metrics)>> {
     let is_wanted = job.settings.baseline && model.check_can_locate().is_ok();
@@ -91,18 +110,19 @@ pub fn baseline(
         settings.knn = job.settings.knn;
     }
     let job = &Job { settings: &settings, ..*job };
+    let [first_fit, train] =
+        [&parts.first_fit, &parts.train].map(|survey| survey.select(&survey.labelled_rows()));
     let tuned = fit(
         job,
         journal,
-        &parts.first_fit,
+        &first_fit,
         Pass::First { validation: Some(validation), is_final: false },
     )?;
-    let refitted = fit(job, journal, &parts.train, Pass::Refit(Some(&*tuned.estimator)))?;
-    let (_, misses) = Locator::new(refitted, Calibration::default()).score(test)?;
-    Ok(tuned
-        .estimator
-        .neighbour_rule()
-        .map(|rule| (rule, metrics::summarise(misses.iter().flatten()))))
+    let refitted = fit(job, journal, &train, Pass::Refit(Some(&*tuned.estimator)))?;
+    let locator = Locator::new(refitted, Calibration::default());
+    let misses =
+        outputs::save_predictions(folder, run::BASELINE_PREDICTIONS, &locator, test)?.misses;
+    Ok(tuned.estimator.neighbour_rule().map(|rule| (rule, metrics::summarise(&misses))))
 }
 
 enum Pass<'a> {
@@ -112,15 +132,19 @@ enum Pass<'a> {
     },
     /// With the first fit, if that has ended.
     Refit(Option<&'a dyn Estimator>),
+    Update(&'a Locator),
 }
 
 fn fit(job: &Job, journal: &dyn Journal, survey: &Survey, pass: Pass) -> Result<Fitted> {
     let Job { dataset, settings, device, threads, .. } = *job;
     let method = method::named_in(settings)?;
-    let features = Arc::new(Features::of(survey, Frame::around(survey, dataset.units), settings));
+    let parent = if let Pass::Update(parent) = pass { Some(parent) } else { None };
+    let frame = Frame::around(survey, dataset.units);
+    let features = Arc::new(Features::of(survey, frame, settings, parent.map(Locator::features)));
     let (stage, validation, earlier, is_final) = match pass {
         Pass::First { validation, is_final } => (Stage::Fit, validation, None, is_final),
         Pass::Refit(earlier) => (Stage::Refit, None, earlier, true),
+        Pass::Update(_) => (Stage::Fit, None, None, true),
     };
     let fit = Fit {
         survey,
@@ -131,6 +155,7 @@ fn fit(job: &Job, journal: &dyn Journal, survey: &Survey, pass: Pass) -> Result<
         validation,
         stage,
         earlier,
+        parent: parent.map(Locator::estimator),
         is_final,
     };
     Ok(Fitted { method, features, estimator: method.fit(&fit, journal)? })

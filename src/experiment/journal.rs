@@ -109,6 +109,15 @@ impl<'a> RunJournal<'a> {
         Ok(Self { job, folder, turns, failure: OnceLock::new(), shared: Mutex::new(shared) })
     }
 
+    pub fn show(&self, event: Event) {
+        (self.shared().on_event)(event);
+    }
+
+    /// The time since the last checkpoint does not count as this run's.
+    pub fn restart_clock(&self) {
+        self.shared().saved_at = Instant::now();
+    }
+
     pub fn builds(&self) -> Vec<String> {
         self.shared().checkpoint.progress.builds.clone()
     }
@@ -138,8 +147,9 @@ impl<'a> RunJournal<'a> {
                 .map(|choice| format!(" --device {choice}"))
                 .unwrap_or_default();
             bail!(Stopped(format!(
-                "Saved. Go on with: latentloc train --resume --out {}{device}",
-                shlex::try_quote(&path)?
+                "Saved. Go on with: latentloc train --resume --out {}{device} --threads {}",
+                shlex::try_quote(&path)?,
+                self.job.threads
             )));
         }
         self.failure.get().map_or(Ok(()), |failure| Err(anyhow!("{failure}")))
@@ -180,6 +190,10 @@ impl<'a> RunJournal<'a> {
 }
 
 impl Journal for RunJournal<'_> {
+    fn note(&self, text: &str) {
+        self.show(Event::Note(text));
+    }
+
     fn wait_for_turn(&self) -> Turn<'_> {
         self.turns.wait()
     }
@@ -264,7 +278,7 @@ impl Entry<'_, '_> {
 
 impl Observer for Entry<'_, '_> {
     fn note(&mut self, text: &str) {
-        (self.journal.shared().on_event)(Event::Note(text));
+        self.journal.note(text);
     }
 
     fn record(&mut self, record: Record) -> Result<()> {
@@ -277,7 +291,7 @@ impl Observer for Entry<'_, '_> {
             shared.drawn_at = Instant::now();
             // The other networks need not wait for the drawing.
             drop(shared);
-            report::draw_losses(self.journal.folder)?;
+            report::draw_losses(self.journal.folder, self.journal.job.dataset.units.error_unit())?;
         }
         Ok(())
     }

@@ -1,10 +1,17 @@
 //! One run, from survey to run folder: split, fit, calibrate, refit, score, save.
 
 mod cautions;
+mod command;
+mod division;
 mod fit;
+mod gone;
 mod journal;
 mod outputs;
+mod outside;
+mod parent;
 mod protocol;
+mod scoring;
+mod update;
 
 use std::{path::Path, sync::atomic::AtomicBool, time::Duration};
 
@@ -12,17 +19,24 @@ use anyhow::{Context, Result, ensure};
 use tch::Device;
 
 pub use cautions::answer_cautions;
+pub use command::OutsideCommand;
+pub use outside::write_split;
 pub use protocol::Parts;
+pub use scoring::score_answers;
 
 use crate::{
     backend::{self, DeviceChoice, Mode},
-    method, metrics, report,
+    method,
+    metrics::{self, Metrics},
+    report::{self, PlotOptions},
     run::{self, Checkpoint, DataHashes, Identity, RunFolder, Summary, Timings, Versions},
-    settings::Settings,
+    settings::{Protocol, Settings},
     survey::{Dataset, Inspection},
     train::{PhaseName, Record},
 };
 use journal::RunJournal;
+use outputs::Tested;
+use parent::Parent;
 
 #[derive(Clone, Copy)]
 pub struct Job<'a> {
@@ -35,6 +49,10 @@ pub struct Job<'a> {
     pub threads: usize,
     /// None for a new folder under `runs/`.
     pub out: Option<&'a Path>,
+    /// The run to update.
+    pub from: Option<&'a Path>,
+    /// An outside method, in place of the settings' own.
+    pub command: Option<&'a OutsideCommand>,
     pub resume: bool,
     pub checkpoint_every: Duration,
     /// Once set, the run saves itself and ends with [`Stopped`].
@@ -69,14 +87,25 @@ pub fn data_hashes(dataset: &Dataset) -> DataHashes {
         test,
         degrees: dataset.units.degrees,
         unit_m: dataset.units.unit_m().filter(|&metres| metres != 1.0),
+        parent: None,
+        command: None,
     }
 }
 
 pub fn run(job: &Job, on_event: OnEvent) -> Result<(RunFolder, Summary)> {
     let Job { dataset, settings, .. } = *job;
     method::named_in(settings)?;
-    let parts = Parts::of(dataset, settings).with_context(|| dataset.title())?;
-    let identity = Identity { settings: settings.clone(), data: data_hashes(dataset) };
+    let (mut parent, mut parts) = match job.from {
+        Some(path) => Parent::open(job, path).map(|(parent, parts)| (Some(parent), parts))?,
+        None => (None, Parts::of(dataset, settings).with_context(|| dataset.title())?),
+    };
+    let parent_sha256 = parent.as_ref().map(|parent| parent.lineage.sha256.clone());
+    let data = DataHashes {
+        parent: parent_sha256,
+        command: job.command.map(OutsideCommand::sha256).transpose()?,
+        ..data_hashes(dataset)
+    };
+    let identity = Identity { settings: settings.clone(), data };
     let folder = match job.out {
         Some(path) => RunFolder::at(path),
         None => RunFolder::create_numbered(dataset.description.name.as_deref().unwrap_or("run"))?,
@@ -95,31 +124,93 @@ pub fn run(job: &Job, on_event: OnEvent) -> Result<(RunFolder, Summary)> {
     );
     backend::process::keep_freed_memory();
     let _claim = folder.claim()?;
-    parts.notes.iter().for_each(|note| on_event(Event::Note(note)));
     let journal = RunJournal::open(job, &folder, identity.clone(), on_event)?;
+    if let Some(parent) = &parent {
+        parent.lineage.write(&folder)?;
+    }
     outputs::describe_run(job, &folder)?;
+    if parent.is_none() && settings.data.protocol == Protocol::Update {
+        let (trained, for_update) = Parent::train(job, &folder, &journal)?;
+        trained.lineage.write(&folder)?;
+        parent = Some(trained);
+        parts = for_update;
+    }
+    parts.notes.iter().for_each(|note| journal.show(Event::Note(note)));
 
-    let (locator, validation_misses) = fit::fit_and_calibrate(job, &parts, &folder, &journal)?;
-    let builds = journal.builds();
+    let summary = match job.command {
+        Some(command) => {
+            let (tested, fit_s) = outside::run_command(command, job, &parts, &folder)?;
+            summary(
+                job,
+                &parts,
+                tested,
+                identity.data,
+                &journal,
+                Timings { fit_s, ..Timings::default() },
+            )
+        }
+        None => train_and_test(job, &parts, parent.as_ref(), identity.data, &folder, &journal)?,
+    };
+    folder.write_json(run::METRICS, &summary)?;
+    report::draw_run(&folder, &folder, &PlotOptions::default())?;
+    Checkpoint::remove(&folder)?;
+    Ok((folder, summary))
+}
+
+fn train_and_test(
+    job: &Job,
+    parts: &Parts,
+    parent: Option<&Parent>,
+    data: DataHashes,
+    folder: &RunFolder,
+    journal: &RunJournal,
+) -> Result<Summary> {
+    let (locator, validation_misses) =
+        fit::final_model(job, parts, parent.map(|parent| &parent.locator), folder, journal)?;
     let timings = journal.finish()?;
 
     // Only from here on is the test split looked at.
-    let outputs::Tested { misses: test, cautions, seconds: predict_s } =
-        outputs::save(job, &folder, &locator, &parts, &identity.data.train)?;
-    let baseline = fit::baseline(job, &parts, &locator, &journal)?;
-    let summary = Summary {
+    let facts = outputs::data_facts(job.dataset, &data.train, parent.map(|parent| &parent.facts));
+    let tested = outputs::save(job, folder, &locator, parts, facts)?;
+    let baseline = fit::baseline(job, parts, &locator, folder, journal)?;
+    Ok(Summary {
+        validation: metrics::summarise(&validation_misses),
+        validation_error: metrics::ranking_error(&validation_misses),
+        network_alone: outputs::network_alone(&locator, parts),
+        reconstruction: locator.reconstruction_figures(parts.test.as_ref().unwrap_or(&parts.train)),
+        parent: parent.map(|parent| parent.score(folder, parts)).transpose()?.unwrap_or_default(),
+        knn: locator.estimator().neighbour_rule().or(baseline.as_ref().map(|(rule, _)| *rule)),
+        baseline: baseline.map(|(_, figures)| figures).unwrap_or_default(),
+        ..summary(job, parts, tested, data, journal, timings)
+    })
+}
+
+/// What can be said of any method's run.
+fn summary(
+    job: &Job,
+    parts: &Parts,
+    tested: Tested,
+    data: DataHashes,
+    journal: &RunJournal,
+    timings: Timings,
+) -> Summary {
+    let Job { dataset, settings, .. } = *job;
+    Summary {
         data: dataset.title(),
         simulated: dataset.description.simulated,
         split: parts.split.clone(),
         validation_split: parts.validation_split.clone(),
-        test_scans: test.len(),
-        cautions: [parts.cautions.clone(), cautions].concat(),
-        test: metrics::summarise(&test),
-        validation: metrics::summarise(&validation_misses),
-        validation_error: metrics::ranking_error(&validation_misses),
-        network_alone: outputs::network_alone(&locator, &parts),
-        knn: locator.estimator().neighbour_rule().or(baseline.as_ref().map(|(rule, _)| *rule)),
-        baseline: baseline.map(|(_, figures)| figures).unwrap_or_default(),
+        test_scans: tested.misses.len(),
+        unit: dataset.units.error_unit().into(),
+        cautions: [parts.cautions.clone(), tested.cautions].concat(),
+        test: metrics::summarise(&tested.misses),
+        validation: Metrics::new(),
+        validation_error: None,
+        network_alone: Metrics::new(),
+        reconstruction: None,
+        parent: Metrics::new(),
+        knn: None,
+        baseline: Metrics::new(),
         seed: settings.seed,
         device: backend::describe(job.device),
         precision: Mode::for_training(&settings.train).precision,
@@ -127,15 +218,11 @@ pub fn run(job: &Job, on_event: OnEvent) -> Result<(RunFolder, Summary)> {
         versions: Versions {
             latentloc: env!("CARGO_PKG_VERSION").into(),
             libtorch: backend::libtorch_version().into(),
-            builds,
+            builds: journal.builds(),
         },
-        data_sha256: identity.data,
-        timings: Timings { predict_s, ..timings },
-    };
-    folder.write_json(run::METRICS, &summary)?;
-    report::draw_run(&folder, &folder)?;
-    Checkpoint::remove(&folder)?;
-    Ok((folder, summary))
+        data_sha256: data,
+        timings: Timings { predict_s: tested.seconds, ..timings },
+    }
 }
 
 fn check_resumable(folder: &RunFolder, identity: &Identity, earlier: &Identity) -> Result<()> {

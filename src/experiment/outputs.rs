@@ -6,13 +6,13 @@ use anyhow::Result;
 
 use super::{Job, Parts, answer_cautions};
 use crate::{
-    backend::{self, Rows},
+    backend,
     estimate::Answer,
     features::Examples,
     locate::Locator,
     metrics::{self, Metrics, Miss},
     run::{self, DataFacts, ModelFile, RunFolder, plans, predictions, samples},
-    survey::Survey,
+    survey::{Dataset, Survey},
 };
 
 const CODES_KEPT: usize = 1000;
@@ -33,22 +33,27 @@ pub struct Tested {
     pub seconds: f64,
 }
 
+/// An update goes on reading scans as its `parent` did, unless its own data says otherwise.
+pub fn data_facts(dataset: &Dataset, sha256: &str, parent: Option<&DataFacts>) -> DataFacts {
+    let mut columns = parent.map(|parent| parent.columns.clone()).unwrap_or_default();
+    columns.extend(dataset.description.read.columns.clone());
+    DataFacts {
+        title: dataset.title(),
+        sha256: sha256.into(),
+        units: dataset.units,
+        not_heard: dataset.not_heard().or(parent.and_then(|parent| parent.not_heard)),
+        columns,
+    }
+}
+
 /// Saves the model and what it makes of the test split.
 pub fn save(
     job: &Job,
     folder: &RunFolder,
     locator: &Locator,
     parts: &Parts,
-    data_sha256: &str,
+    facts: DataFacts,
 ) -> Result<Tested> {
-    let dataset = job.dataset;
-    let facts = DataFacts {
-        title: dataset.title(),
-        sha256: data_sha256.into(),
-        units: dataset.units,
-        not_heard: dataset.not_heard(),
-        columns: dataset.description.read.columns.clone(),
-    };
     ModelFile::save(folder, locator, facts)?;
     if locator.autoencoder().is_ok() {
         save_samples(job, folder, locator, parts.test.as_ref().unwrap_or(&parts.train))?;
@@ -92,15 +97,21 @@ fn save_samples(job: &Job, folder: &RunFolder, locator: &Locator, survey: &Surve
     let sample = survey.evenly_spaced(CODES_KEPT);
     samples::write_codes(folder, &sample.labels, &locator.codes(&vocabulary.scans_of(&sample))?)?;
 
-    let Ok(decoder) = locator.decoder() else { return Ok(()) };
+    if locator.decoder().is_err() {
+        return Ok(());
+    }
     let _no_gradients = tch::no_grad_guard();
+    let encoding = &locator.features().encoding;
     let mut sample = survey.evenly_spaced(RECONSTRUCTIONS_KEPT);
     sample.labels.fill(Default::default());
     let examples = Examples::new(&sample, locator.features(), job.device);
     backend::seed_torch(job.settings.seed);
     let batch = examples.whole(&job.settings.corruption);
-    let rebuilt = Rows::Dense(decoder.decode(&locator.autoencoder()?.code(&batch.corrupted)));
-    let stages =
-        [batch.clean, batch.corrupted, rebuilt].map(|rows| backend::to_rows(&rows.to_dense()));
+    let values = encoding.values(&batch.db_above_floor);
+    let stages = [
+        vocabulary.scans_of(&sample),
+        encoding.scans(&encoding.levels(&batch.corrupted.to_dense(), Some(&values))),
+        locator.rebuild(&batch.corrupted, &values)?,
+    ];
     samples::write_reconstructions(folder, &vocabulary.access_points, &stages)
 }

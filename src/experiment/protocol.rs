@@ -1,27 +1,33 @@
 //! Which scans are for fitting, validating and testing.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use rand::{SeedableRng, seq::SliceRandom};
 use rand_pcg::Pcg64;
 
+use super::{division::Division, update};
 use crate::{
     backend::derive_seed,
     features::Vocabulary,
+    locate::Locator,
     method,
+    run::Lineage,
     settings::{Data, Protocol, Settings},
     survey::{
         Dataset, Frame, MAX_ACCESS_POINTS, Spot, Survey, address_key, comparison, in_words,
-        name_key,
+        misplaced,
         screen::screen,
-        split::{self, Ruler, Split, Splitter},
+        split::{self, Ruler, Splitter},
     },
 };
 
+#[derive(Clone)]
 pub struct Parts {
     /// All that the final model learns from.
     pub train: Survey,
     /// `train` less `validation`, and less whatever would give that away.
     pub first_fit: Survey,
+    /// The rows of `train` that those are.
+    pub first_fit_rows: Vec<usize>,
     pub validation: Option<Survey>,
     pub test: Option<Survey>,
     /// Where the test scans came from, and the validation scans.
@@ -34,23 +40,49 @@ pub struct Parts {
     pub cautions: Vec<String>,
 }
 
-/// Training and test scans.
-struct Division {
-    train: Survey,
-    test: Option<Survey>,
-    description: String,
-    caution: Option<String>,
-}
-
 impl Parts {
     /// Fails, before any work, if the data cannot be learnt from with these settings.
     pub fn of(dataset: &Dataset, settings: &Settings) -> Result<Self> {
+        let ruler = ruler_of(&dataset.train, dataset);
+        Self::of_division(Division::of(dataset, &settings.data, ruler)?, dataset, settings, ruler)
+    }
+
+    /// For an update of `parent`. It holds no scans out, since the parent has seen most of them.
+    pub fn for_update(
+        dataset: &Dataset,
+        settings: &Settings,
+        parent: &Locator,
+        lineage: &mut Lineage,
+    ) -> Result<Self> {
+        let mut division =
+            Division::of(dataset, &settings.data, ruler_of(&dataset.train, dataset))?;
+        let new = division.later.take().unwrap_or(division.train);
+        division.train = update::merge(parent, new, lineage)?;
+        // A few new scans show what is wrong with them only beside the old ones.
+        division.train.misplaced.clear();
+        if !dataset.description.read.trust_positions {
+            misplaced::set_aside(&mut division.train)?;
+        }
+        let ruler = ruler_of(&division.train, dataset);
+        let mut settings = settings.clone();
+        settings.data.validation_fraction = 0.0;
+        let mut parts = Self::of_division(division, dataset, &settings, ruler)?;
+        parts.cautions.extend(parts.train.misplaced_note());
+        lineage.new_access_points = update::new_access_points(parent, &parts.train);
+        for (index, line) in lineage.describe().into_iter().enumerate() {
+            parts.notes.push(format!("{:<7}{line}", if index == 0 { "Update" } else { "" }));
+        }
+        Ok(parts)
+    }
+
+    fn of_division(
+        division: Division,
+        dataset: &Dataset,
+        settings: &Settings,
+        ruler: Ruler,
+    ) -> Result<Self> {
         let data = &settings.data;
-        let ruler = Ruler::of(&dataset.train, Frame::around(&dataset.train, dataset.units));
-        let splitter =
-            Splitter { ruler, hold_out: data.hold_out, refits: false, seed: data.split_seed };
-        let Division { mut train, mut test, description: split, caution } =
-            divide(dataset, data, splitter)?;
+        let Division { mut train, mut test, description: split, caution, .. } = division;
         let mut notes = vec![format!("Split  test: {split}")];
         let mut cautions = Vec::from_iter(caution);
         if let Some(test) = &mut test {
@@ -67,29 +99,34 @@ impl Parts {
             rows[kept..].iter().for_each(|&row| train.labels[row].spot = Spot::default());
             notes.push(format!("       {kept} of {} training labels are kept", rows.len()));
         }
+        if data.sparse_labels > 0.0 {
+            notes.push(keep_sparse_labels(&mut train, data));
+        }
+        notes.extend(leave_out_useless_unlabelled(&mut train, settings)?);
         let (train, as_labelled) = tidy(train, ruler, settings, &mut notes)?;
         check_learnable(&train, settings)?;
 
         let splitter = Splitter {
+            ruler,
+            hold_out: data.hold_out,
             refits: settings.train.refit,
             seed: derive_seed(settings.seed, data.split_seed),
-            ..splitter
         };
         let found = (data.validation_fraction > 0.0)
             .then(|| splitter.hold_out(&as_labelled, data.validation_fraction));
-        let (first_fit, validation, validation_split) = match found {
-            Some(Ok(split)) => (
-                train.select(&split.kept),
-                Some(as_labelled.select(&split.held)),
-                split.description,
-            ),
-            Some(Err(reason)) => (train.clone(), None, format!("none: {reason}")),
-            None => (train.clone(), None, "none".into()),
+        let all = || train.rows_where(|_| true);
+        let (first_fit_rows, validation, validation_split) = match found {
+            Some(Ok(split)) => {
+                (split.kept, Some(as_labelled.select(&split.held)), split.description)
+            }
+            Some(Err(reason)) => (all(), None, format!("none: {reason}")),
+            None => (all(), None, "none".into()),
         };
         notes.push(format!("       validation: {validation_split}"));
         Ok(Self {
+            first_fit: train.select(&first_fit_rows),
+            first_fit_rows,
             train,
-            first_fit,
             validation,
             test,
             split,
@@ -99,6 +136,38 @@ impl Parts {
             cautions,
         })
     }
+}
+
+fn ruler_of(survey: &Survey, dataset: &Dataset) -> Ruler {
+    Ruler::of(survey, Frame::around(survey, dataset.units))
+}
+
+/// Leaves one scan its label at a share of the positions, as after a quick survey. Returns a note.
+fn keep_sparse_labels(train: &mut Survey, data: &Data) -> String {
+    let positions = shuffled(split::positions(train), data, 3);
+    let kept = (data.sparse_labels * positions.len() as f64).ceil() as usize;
+    for (index, rows) in positions.iter().enumerate() {
+        let rows = shuffled(rows.clone(), data, 4 + index as u64);
+        rows[usize::from(index < kept)..]
+            .iter()
+            .for_each(|&row| train.labels[row].spot = Spot::default());
+    }
+    format!("       one scan keeps its label at {kept} of {} positions", positions.len())
+}
+
+/// Unlabelled scans that a method does not learn from would still add inputs to it. Returns a note.
+fn leave_out_useless_unlabelled(train: &mut Survey, settings: &Settings) -> Result<Option<String>> {
+    let labelled = train.labelled_rows();
+    let unlabelled = train.len() - labelled.len();
+    let are_useful = settings.train.unlabelled
+        && method::named(&settings.method)?.learns_without_labels(settings);
+    if are_useful || unlabelled == 0 || labelled.is_empty() {
+        return Ok(None);
+    }
+    *train = train.select(&labelled);
+    Ok(Some(format!(
+        "       {unlabelled} unlabelled scans are left out, as these settings do not learn from them"
+    )))
 }
 
 /// The training scans without what would mislead a model; and the same with their labels as given.
@@ -149,75 +218,6 @@ fn list_cautions(dataset: &Dataset, train: &Survey, test: &Survey) -> Vec<String
     cautions
 }
 
-fn divide(dataset: &Dataset, data: &Data, splitter: Splitter) -> Result<Division> {
-    let all = &dataset.train;
-    let given = |train: Survey, test: Option<Survey>, description: &str| Division {
-        train,
-        test,
-        description: description.into(),
-        caution: None,
-    };
-    let of_split = |split: Split, how: &str| Division {
-        train: all.select(&split.kept),
-        test: Some(all.select(&split.held)),
-        description: format!("{how} {}", split.description),
-        caution: split.caution.map(String::from),
-    };
-    Ok(match (data.protocol, &dataset.test) {
-        (Protocol::Official, Some(test)) => {
-            given(all.clone(), Some(test.clone()), "the data's own test split")
-        }
-        (Protocol::Official, None) if data.test_fraction == 0.0 || !all.label_kinds().any() => {
-            given(all.clone(), None, "none")
-        }
-        (Protocol::Official, None) => match splitter.hold_out(all, data.test_fraction) {
-            Ok(split) => of_split(split, "none was given, so it is"),
-            Err(reason) => Division {
-                caution: Some(format!("there are no test figures: {reason}")),
-                ..given(all.clone(), None, &format!("none: {reason}"))
-            },
-        },
-        (Protocol::Folds, _) => {
-            let how = format!("fold {} of {}", data.fold, data.folds);
-            let split = splitter
-                .fold(all, data.fold - 1, data.folds)
-                .with_context(|| format!("{how} is empty"))?;
-            of_split(split, &format!("{how}, which is"))
-        }
-        (Protocol::Device, _) => {
-            let is_held = |row: usize| {
-                all.labels[row]
-                    .device
-                    .as_ref()
-                    .is_some_and(|device| name_key(device) == name_key(&data.device))
-            };
-            let held = all.rows_where(is_held);
-            ensure!(!held.is_empty(), "no training scan is from data.device `{}`", data.device);
-            let description = format!("the {} scans of device {}", held.len(), data.device);
-            given(
-                all.select(&all.rows_where(|row| !is_held(row))),
-                Some(all.select(&held)),
-                &description,
-            )
-        }
-        (Protocol::Month, test) => {
-            let month = data.month;
-            let test = test.as_ref().unwrap_or(all);
-            let from_month = all.rows_where(|row| all.labels[row].month == Some(month));
-            let later = test.rows_where(|row| test.labels[row].month > Some(month));
-            ensure!(
-                !from_month.is_empty() && !later.is_empty(),
-                "the month protocol needs training scans in a folder numbered {month}, and test scans in later ones"
-            );
-            given(
-                all.select(&from_month),
-                Some(test.select(&later)),
-                &format!("the months after month {month}"),
-            )
-        }
-    })
-}
-
 fn shuffled<T>(mut items: Vec<T>, data: &Data, purpose: u64) -> Vec<T> {
     items.shuffle(&mut Pcg64::seed_from_u64(derive_seed(data.split_seed, purpose)));
     items
@@ -246,7 +246,7 @@ fn check_shares_access_points(train: &Survey, test: &Survey) -> Result<()> {
 
 fn check_learnable(train: &Survey, settings: &Settings) -> Result<()> {
     match split::positions(train).len() {
-        0 if !method::named_in(settings)?.learns_without_labels(settings) => {
+        0 if !method::named(&settings.method)?.learns_without_labels(settings) => {
             bail!(
                 "no scan has a label, and these settings have nothing else to learn; name the label columns, as in --column NAME=x"
             )

@@ -58,6 +58,16 @@ impl Atlas {
         Some(storey.start + on_storey.ok()?)
     }
 
+    /// The nearest position on the spot's floor, if it is within reach; or that of its room.
+    pub fn position_near(&self, spot: &Spot, reach_m: f64) -> Option<usize> {
+        let Some(xy) = spot.xy else { return self.position_of(spot) };
+        let point = self.frame.to_local(xy);
+        let storey = self.storeys[self.storey_at(spot)?].clone();
+        let (position, squared) =
+            nearest(storey, |position| self.squared_distance(position, point), 1).pop()?;
+        (squared <= reach_m * reach_m).then_some(position)
+    }
+
     pub fn storey_at(&self, spot: &Spot) -> Option<usize> {
         let order = |storey: &Range<usize>| self.spots[storey.start].cmp_storey(spot);
         // A run of format 1 has floors such as `B2` and `F10` in the order of the alphabet.

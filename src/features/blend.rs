@@ -11,20 +11,20 @@ use crate::backend::{SparseRows, ops};
 /// is kept whole or not at all, with probability `1 − share` or `share`: a receiver at the edge of
 /// its range hears a weak signal or none, never a fraction of one.
 ///
-/// The masks are floats of 0 and 1, made with `sign` and `relu`, so that they multiply with no cast.
+/// The masks are floats of 0 and 1, compared in place, so that they multiply with no cast.
 pub fn blend(pairs: &SparseRows, share: &Tensor) -> SparseRows {
     // For each slot, what the other scan of the pair heard of that access point.
     let counterparts = ops::values_at(pairs, &pairs.columns) - &pairs.values;
     let [own, partner] = halves(&pairs.values);
     let [own_counterparts, _] = halves(&counterparts);
-    let [own_is_shared, partner_is_shared] =
-        halves(&counterparts.minimum(&pairs.values).sign_().relu_());
+    let [mut own_is_shared, mut partner_is_shared] =
+        halves(&counterparts.minimum(&pairs.values).gt_(0.0));
+    let blended = own.lerp_tensor(&own_counterparts, &(&own_is_shared * share));
 
-    let uniform = own.rand_like();
-    let keeps_own = (&uniform - share).sign_().maximum(&own_is_shared);
-    let takes_partner = ((share - uniform).sign_() - &partner_is_shared).relu_();
-    let blended = own.lerp_tensor(&own_counterparts, &(&own_is_shared * share)) * keeps_own;
-    ops::packed(pairs.with_values(Tensor::cat(&[blended, partner * takes_partner], 1)))
+    let follows_partner = own.rand_like().lt_tensor_(share);
+    let keeps_own = own_is_shared.ge_tensor_(&follows_partner);
+    let takes_partner = partner_is_shared.lt_tensor_(&follows_partner);
+    ops::packed(pairs.with_values(Tensor::cat(&[blended * keeps_own, partner * takes_partner], 1)))
 }
 
 fn halves(values: &Tensor) -> [Tensor; 2] {

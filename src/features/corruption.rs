@@ -53,27 +53,25 @@ pub fn corrupt_levels(
     let per_scan =
         || Tensor::empty([db_above_floor.size()[0], 1], (Kind::Float, db_above_floor.device()));
 
-    let stretch = per_scan().normal_(0.0, gain);
-    let shift = per_scan().normal_(-fade_db, offset_db) - &stretch * PIVOT_DB;
-    let mut corrupted = shift.addcmul(db_above_floor, &(stretch + 1.0));
+    let slope = per_scan().normal_(1.0, gain);
+    let at_pivot = per_scan().normal_(PIVOT_DB - fade_db, offset_db);
+    let mut corrupted = at_pivot.addcmul(&(db_above_floor - PIVOT_DB), &slope);
     if noise_db > 0.0 {
         corrupted += db_above_floor.empty_like().normal_(0.0, noise_db);
     }
-    // A reading stays if it was heard and its random numbers exceed its scan's rates of loss. So it
-    // stays if the least of its level and those differences is above 0.
-    let mut margin = db_above_floor.shallow_clone();
+    // A reading stays if it was heard and its random numbers exceed its scan's rates of loss.
+    corrupted = corrupted.relu_() * db_above_floor.sign();
     if most_dropped > 0.0 {
-        let uniform = db_above_floor.rand_like();
-        let rate = per_scan().uniform_(0.0, most_dropped);
-        margin = margin.minimum(&(uniform - rate));
+        let mut uniform = db_above_floor.rand_like();
+        corrupted *= uniform.gt_tensor_(&per_scan().uniform_(0.0, most_dropped));
     }
     if most_vanished > 0.0 {
-        let uniform = group_random.uniform(&clean.columns);
-        // The fifth power, since most days few radios are gone, and now and then many are.
-        let rate = per_scan().uniform_(0.0, 1.0).pow_tensor_scalar(5) * most_vanished;
-        margin = margin.minimum(&(uniform - rate));
+        let mut uniform = group_random.uniform(&clean.columns);
+        // A fifth power, since most days few radios are gone, and now and then many are.
+        let rate = per_scan().uniform_(0.0, most_vanished.powf(0.2)).pow_tensor_scalar(5);
+        corrupted *= uniform.gt_tensor_(&rate);
     }
-    corrupted.relu_() * margin.sign().relu_()
+    corrupted
 }
 
 /// Adds a slot for each of `[batch, strays]` levels. With probability `share` it holds that level
@@ -85,8 +83,9 @@ pub fn add_strays(
     share: f64,
 ) -> SparseRows {
     let inputs = Tensor::randint(clean.width, levels.size(), (Kind::Int64, levels.device()));
-    let is_new = ops::values_at(clean, &inputs).eq(0.0);
-    let strays = levels * levels.rand_like().lt(share).logical_and(&is_new);
+    let mut is_new = ops::values_at(clean, &inputs).eq_(0.0);
+    // 1 exceeds a number that is uniform up to 1 / share with probability `share`, and 0 never does.
+    let strays = levels * is_new.gt_tensor_(&levels.empty_like().uniform_(0.0, 1.0 / share));
     SparseRows {
         columns: Tensor::cat(&[&clean.columns, &inputs], 1),
         values: Tensor::cat(&[corrupted, &strays], 1),

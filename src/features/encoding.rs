@@ -14,8 +14,10 @@ use crate::{
 };
 
 pub const EXPONENTIAL_DB: f64 = 24.0;
+/// Less than this is rounding.
+pub const MIN_DB_ABOVE_FLOOR: f64 = 0.5;
 const BRIGHTEST_PIXEL: f64 = 255.0;
-/// A rebuilt level weaker than all but this share of the survey's counts as not heard.
+/// Of the survey's readings, this share is weaker than [`Encoding::faintest`].
 const FAINT_SHARE: f64 = 0.05;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -108,8 +110,8 @@ impl Encoding {
         }
     }
 
-    /// Levels from rebuilt inputs, NaN where too faint to be heard. Standardising by scan is undone
-    /// with the moments of the `original` values, or else with the survey's.
+    /// Levels from the network's inputs: the floor where nothing is heard. Standardising by scan is
+    /// undone with the moments of the `original` values, or else with the survey's.
     pub fn levels(&self, rebuilt: &Tensor, original: Option<&SparseRows>) -> Tensor {
         let Input { scale, exponent, .. } = self.input;
         let values = match original.filter(|_| self.input.standardise == Standardise::Scan) {
@@ -126,8 +128,15 @@ impl Encoding {
             Representation::Exponential => unit.log() * EXPONENTIAL_DB + self.span,
             Representation::Powed => unit.pow_tensor_scalar(1.0 / exponent) * self.span,
         };
-        let levels = above.clamp(0.0, self.span) + self.floor;
-        levels.masked_fill(&levels.lt(self.faintest), f64::NAN)
+        above.clamp(0.0, self.span) + self.floor
+    }
+
+    /// From `[scans, inputs]` levels, of which those at the floor are not heard.
+    pub fn scans(&self, dbm: &Tensor) -> KnownScans {
+        let weakest = (self.floor + MIN_DB_ABOVE_FLOOR) as f32;
+        let all = backend::to_vec(dbm);
+        let rows = all.chunks(dbm.size()[1] as usize);
+        rows.map(|row| (0..).zip(row.iter().copied()).filter(|&(_, dbm)| dbm >= weakest)).collect()
     }
 }
 

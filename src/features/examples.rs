@@ -1,5 +1,7 @@
 //! A survey on a device, as batches to learn from.
 
+use std::cell::OnceCell;
+
 use tch::{Device, Kind, Tensor};
 
 use super::{
@@ -28,10 +30,20 @@ pub struct Examples {
 }
 
 pub struct Batch {
-    pub clean: Rows,
+    /// The clean scans.
+    pub db_above_floor: SparseRows,
+    pub encoding: Encoding,
+    /// Those as the network's input, once that is needed.
+    pub clean: OnceCell<Rows>,
     pub corrupted: Rows,
     /// Weights over places, nearest first.
     pub target: SparseRows,
+}
+
+impl Batch {
+    pub fn clean(&self) -> &Rows {
+        self.clean.get_or_init(|| self.encoding.input(self.encoding.values(&self.db_above_floor)))
+    }
 }
 
 impl Examples {
@@ -93,16 +105,14 @@ impl Examples {
             (self.scans.db_above_floor(&rows), self.targets.at(&targets.select(1, 0), None))
         };
 
-        let clean = self.encoding.values(&db_above_floor);
-        let corrupted = self.corrupt(&rows, &db_above_floor, corruption).map_or_else(
-            || clean.shallow_clone(),
-            |db_above_floor| self.encoding.values(&db_above_floor),
-        );
-        Batch {
-            clean: self.encoding.input(clean),
-            corrupted: corrupt_rows(self.encoding.input(corrupted), corruption),
-            target,
-        }
+        let clean = OnceCell::new();
+        let input = |levels: &SparseRows| self.encoding.input(self.encoding.values(levels));
+        let corrupted = match self.corrupt(&rows, &db_above_floor, corruption) {
+            Some(levels) => input(&levels),
+            None => clean.get_or_init(|| input(&db_above_floor)).shallow_clone(),
+        };
+        let corrupted = corrupt_rows(corrupted, corruption);
+        Batch { db_above_floor, encoding: self.encoding, clean, corrupted, target }
     }
 
     /// Every example as another phone on another day might have heard it, as levels.

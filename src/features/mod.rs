@@ -19,7 +19,7 @@ use tch::Device;
 
 pub use atlas::Atlas;
 pub use corruption::corrupt_rows;
-pub use encoding::{EXPONENTIAL_DB, Encoding};
+pub use encoding::{EXPONENTIAL_DB, Encoding, MIN_DB_ABOVE_FLOOR};
 pub use epochs::Epochs;
 pub use examples::{Batch, Examples};
 pub use places::{Places, Slots};
@@ -50,17 +50,21 @@ pub struct Features {
 }
 
 impl Features {
-    pub fn of(survey: &Survey, frame: Frame, settings: &Settings) -> Self {
+    /// The inputs of a `parent`, whose weights are to be taken over, keep their meaning.
+    pub fn of(survey: &Survey, frame: Frame, settings: &Settings, parent: Option<&Self>) -> Self {
         let mut vocabulary = Vocabulary::of(survey, settings.input.keep_silent);
         if !settings.model.channels.is_empty() {
             vocabulary = vocabulary.with_related_together(survey);
         }
         let scans = vocabulary.scans_of(survey);
         let atlas = Atlas::of(survey, frame);
-        let encoding = Encoding::fit(settings.input, &scans, vocabulary.len(), survey.columns);
+        let encoding = match parent {
+            Some(parent) if parent.encoding.input == settings.input => parent.encoding,
+            _ => Encoding::fit(settings.input, &scans, vocabulary.len(), survey.columns),
+        };
         let siblings = Siblings::find(&scans, vocabulary.len(), encoding.floor);
-        let places =
-            Places::of(&atlas, metre_by_fading(survey, frame), survey.is_walked(), &settings.head);
+        let is_walked = survey.is_walked() || parent.is_some_and(|parent| parent.places.is_walked);
+        let places = Places::of(&atlas, metre_by_fading(survey, frame), is_walked, &settings.head);
         Self { vocabulary, encoding, siblings, atlas, places, fallback: fallback(survey) }
     }
 
@@ -89,7 +93,8 @@ impl Features {
     }
 }
 
-fn fallback(train: &Survey) -> Spot {
+/// See [`Features::fallback`].
+pub fn fallback(train: &Survey) -> Spot {
     let mut counts = IndexMap::new();
     for rows in split::positions(train) {
         let spot = &train.labels[rows[0]].spot;

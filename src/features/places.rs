@@ -34,6 +34,9 @@ pub struct Places {
     pub scale_m: f64,
     /// A target's weight on a place falls by e over this distance.
     pub spread_m: f64,
+    /// Whether the positions are those of walks.
+    #[serde(default)]
+    pub is_walked: bool,
 }
 
 /// Each place as a building, a floor and a number within that floor, for heads that predict those
@@ -80,6 +83,7 @@ impl Places {
             of_position,
             scale_m,
             spread_m,
+            is_walked,
         }
     }
 

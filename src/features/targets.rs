@@ -70,8 +70,8 @@ impl Targets {
         if self.places.size()[1] > 1 {
             let mut offsets = of(&self.offsets);
             if let Some((others, share)) = towards {
-                offsets -=
-                    (self.points.index_select(0, others) - of(&self.points)) * share.unsqueeze(2);
+                let back = of(&self.points) - self.points.index_select(0, others);
+                offsets = offsets.addcmul(&back, &share.unsqueeze(2));
             }
             let distances = offsets.select(1, 0).hypot(&offsets.select(1, 1));
             let shares = (distances / -self.spread_m).softmax(1, Kind::Float);
@@ -99,6 +99,7 @@ mod tests {
             of_position: vec![0, 1, 2, 3],
             scale_m: 1.0,
             spread_m,
+            is_walked: false,
         };
         Targets::new(&Vec::from_iter(&atlas.spots), &atlas, &places, Device::Cpu)
     }

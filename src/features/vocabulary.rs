@@ -66,6 +66,13 @@ impl Vocabulary {
         }
     }
 
+    /// Whether any of the scans hears each input.
+    pub fn heard_in(&self, scans: &KnownScans) -> Vec<bool> {
+        let mut is_heard = vec![false; self.len()];
+        scans.flat().access_points.iter().for_each(|&input| is_heard[input as usize] = true);
+        is_heard
+    }
+
     pub fn matcher(&self) -> Matcher {
         let keys = self.access_points.iter().map(|name| address_key(name));
         Matcher { input_by_key: keys.zip(0..).collect(), inputs: Vec::new() }

@@ -48,6 +48,8 @@ pub fn fit(survey: &Survey, settings: &Settings, out: impl AsRef<Path>) -> Resul
         device_flag: None,
         threads: backend::threads::use_threads(None),
         out: Some(out.as_ref()),
+        from: None,
+        command: None,
         resume: true,
         checkpoint_every: CHECKPOINT_EVERY,
         stop: &AtomicBool::new(false),

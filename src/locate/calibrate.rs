@@ -8,7 +8,7 @@ use rand::{SeedableRng, seq::index};
 use rand_pcg::Pcg64;
 use tch::Device;
 
-use super::{Calibration, Fitted, Radius};
+use super::{Calibration, Fitted, Locator, Radius};
 use crate::{
     backend,
     estimate::Evidence,
@@ -19,6 +19,9 @@ use crate::{
 };
 
 const RADIUS_SCANS: usize = 1500;
+const RECALIBRATION_SCANS: usize = 750;
+/// An update leaves most of a model as it was, so a greater ratio would be noise.
+const MAX_RADIUS_CHANGE: f64 = 1.25;
 const NOVELTY_SCANS: usize = 300;
 /// Of the corruption in training, which is meant to be worse than most real use.
 const RADIUS_CORRUPTION: f64 = 0.7;
@@ -61,6 +64,38 @@ pub fn calibrate(
     Ok(calibration)
 }
 
+/// For an update, which has learnt from the parent's scans and so cannot hold any of them out.
+///
+/// Both models are tried on corrupted copies of those scans. That flatters them alike, so the parent's
+/// radius, which was measured honestly, changes by the ratio of the radii that the two need there.
+pub fn recalibrate(
+    fitted: &Fitted,
+    parent: &Locator,
+    train: &Survey,
+    splitter: Splitter,
+) -> Result<Calibration> {
+    let mut calibration = calibrate(fitted, train, None, splitter)?;
+    let Some(radius) = parent.calibration().radius else { return Ok(calibration) };
+    let known =
+        train.select(&train.rows_where(|row| {
+            parent.features().atlas.position_of(&train.labels[row].spot).is_some()
+        }));
+    let needed = |model: &Fitted| -> Result<Option<f64>> {
+        if known.is_empty() {
+            return Ok(None);
+        }
+        let pairs = spreads_and_errors(model, &known, RECALIBRATION_SCANS, 1.0, splitter.seed)?;
+        Ok(factor_for(&pairs, radius.base_m))
+    };
+    let ratio = match (needed(fitted)?, needed(parent.fitted())?) {
+        (Some(now), Some(before)) if before > 0.0 => now / before,
+        _ => 1.0,
+    };
+    let factor = radius.factor * ratio.clamp(MAX_RADIUS_CHANGE.recip(), MAX_RADIUS_CHANGE);
+    calibration.radius = Some(Radius { factor, ..radius });
+    Ok(calibration)
+}
+
 /// `count` corrupted scans with their labels. A small survey's are each corrupted several times.
 fn corrupted(
     fitted: &Fitted,
@@ -79,7 +114,19 @@ fn corrupted(
 }
 
 fn radius(fitted: &Fitted, validation: &Survey, seed: u64) -> Result<Option<Radius>> {
-    let (scans, truth) = corrupted(fitted, validation, RADIUS_SCANS, RADIUS_CORRUPTION, seed)?;
+    let pairs = spreads_and_errors(fitted, validation, RADIUS_SCANS, RADIUS_CORRUPTION, seed)?;
+    Ok(fit_radius(&pairs, MIN_BASE * fitted.features.places.scale_m))
+}
+
+/// Of `count` corrupted scans.
+fn spreads_and_errors(
+    fitted: &Fitted,
+    survey: &Survey,
+    count: usize,
+    strength: f64,
+    seed: u64,
+) -> Result<Vec<(f64, f64)>> {
+    let (scans, truth) = corrupted(fitted, survey, count, strength, seed)?;
     let frame = fitted.features.atlas.frame;
     let mut pairs = Vec::new();
     for (evidence, label) in fitted.evidence(&scans).into_iter().zip(&truth.labels) {
@@ -89,15 +136,18 @@ fn radius(fitted: &Fitted, validation: &Survey, seed: u64) -> Result<Option<Radi
             pairs.extend(spot.xy.map(|guess| (spread, frame.distance(guess, xy))));
         }
     }
-    Ok(fit_radius(&pairs, MIN_BASE * fitted.features.places.scale_m))
+    Ok(pairs)
 }
 
 /// From pairs of spread and error. The base is the median spread, which keeps an overconfident
 /// answer from getting a tiny radius. The factor is the 90th percentile of `error / (spread + base)`.
 fn fit_radius(pairs: &[(f64, f64)], min_base_m: f64) -> Option<Radius> {
     let base_m = quantile(pairs.iter().map(|&(spread, _)| spread), 0.5)?.max(min_base_m);
-    let ratios = pairs.iter().map(|(spread, error)| error / (spread + base_m));
-    Some(Radius { factor: quantile(ratios, COVERAGE)?, base_m })
+    Some(Radius { factor: factor_for(pairs, base_m)?, base_m })
+}
+
+fn factor_for(pairs: &[(f64, f64)], base_m: f64) -> Option<f64> {
+    quantile(pairs.iter().map(|(spread, error)| error / (spread + base_m)), COVERAGE)
 }
 
 fn max_novelty(

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 
-use super::{Calibration, Fitted};
+use super::{Calibration, Decoding, Fitted};
 use crate::{
     estimate::{Answer, Status},
     features::{Features, KnownScans},
@@ -14,11 +14,25 @@ use crate::{
 pub struct Locator {
     fitted: Fitted,
     calibration: Calibration,
+    /// None with no decoder, and in a run of format 1.
+    decoding: Option<Decoding>,
 }
 
 impl Locator {
     pub fn new(fitted: Fitted, calibration: Calibration) -> Self {
-        Self { fitted, calibration }
+        Self { fitted, calibration, decoding: None }
+    }
+
+    pub fn with_decoding(self, decoding: Option<Decoding>) -> Self {
+        Self { decoding, ..self }
+    }
+
+    pub fn fitted(&self) -> &Fitted {
+        &self.fitted
+    }
+
+    pub fn decoding(&self) -> Option<&Decoding> {
+        self.decoding.as_ref()
     }
 
     pub fn method_name(&self) -> &'static str {

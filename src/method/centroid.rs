@@ -32,6 +32,10 @@ impl Method for Centroid {
         "centroid"
     }
 
+    fn ignores(&self, key: &str) -> bool {
+        super::is_for_networks(key)
+    }
+
     fn fit(&self, fit: &Fit, _: &dyn Journal) -> Result<Box<dyn Estimator>> {
         let features = fit.features.clone();
         let scans = features.vocabulary.scans_of(fit.survey);

@@ -56,6 +56,10 @@ impl Method for Knn {
         neighbours::check_can_tune(settings)
     }
 
+    fn ignores(&self, key: &str) -> bool {
+        super::is_for_networks(key)
+    }
+
     fn fit(&self, fit: &Fit, _: &dyn Journal) -> Result<Box<dyn Estimator>> {
         let reference = Reference::of(fit.survey, &fit.features);
         let knn = &fit.settings.knn;
@@ -162,6 +166,10 @@ impl Estimator for NearestScans {
             .zip(distances)
             .map(|(values, distance)| self.novelty(values, distance))
             .collect()
+    }
+
+    fn reference(&self) -> Option<&Reference> {
+        Some(&self.reference)
     }
 
     fn neighbour_rule(&self) -> Option<NeighbourRule> {

@@ -14,7 +14,7 @@ use super::{
 use crate::{
     estimate::Evidence,
     features::{Features, KnownScans, kind},
-    model::{Architecture, Autoencoder, encoder_named_in},
+    model::{Architecture, encoder_named_in},
     settings::{Distance, Settings},
     survey::Spot,
 };
@@ -54,7 +54,15 @@ impl Method for LatentKnn {
         neighbours::check_can_tune(settings)
     }
 
+    fn learns_without_labels(&self, settings: &Settings) -> bool {
+        settings.has_decoder()
+    }
+
     fn fit(&self, fit: &Fit, journal: &dyn Journal) -> Result<Box<dyn Estimator>> {
+        ensure!(
+            fit.features.atlas.kinds.any(),
+            "latent-knn needs labelled scans; name the label columns, as in --column NAME=x"
+        );
         let network = Ensemble::train(fit, 1, journal)?;
         let reference = Reference::of(fit.survey, &fit.features);
         let distances = fit.settings.knn.distance.or_all(&DISTANCES);
@@ -105,8 +113,12 @@ impl Estimator for NearestCodes {
         self.index.nearest_distances(&self.network.codes(scans), &self.reference.rows_among(hidden))
     }
 
-    fn autoencoder(&self) -> Option<&Autoencoder> {
-        Some(self.network.autoencoder())
+    fn ensemble(&self) -> Option<&Ensemble> {
+        Some(&self.network)
+    }
+
+    fn reference(&self) -> Option<&Reference> {
+        Some(&self.reference)
     }
 
     fn network_alone(&self, scans: &KnownScans) -> Option<Vec<Spot>> {

@@ -11,13 +11,13 @@ use std::{collections::BTreeMap, sync::Arc};
 use anyhow::{Result, bail};
 use tch::{Device, Tensor};
 
-pub use neighbours::NeighbourRule;
+pub use neighbours::{NeighbourRule, Reference};
+pub use neural::Ensemble;
 
 use crate::{
     backend::threads::Turn,
     estimate::Evidence,
     features::{Features, KnownScans},
-    model::Autoencoder,
     onnx::Value,
     settings::{Settings, UsageError},
     survey::{Spot, Survey},
@@ -37,8 +37,13 @@ pub trait Method: Sync {
         Ok(())
     }
 
-    /// Whether it has anything to learn from a survey with no labels at all.
+    /// Whether it has anything to learn from scans with no label. If not, it is given none.
     fn learns_without_labels(&self, _settings: &Settings) -> bool {
+        false
+    }
+
+    /// Whether the setting `key` makes no difference to it, so that a sweep need not repeat it.
+    fn ignores(&self, _key: &str) -> bool {
         false
     }
 
@@ -74,6 +79,8 @@ pub struct Fit<'a> {
     /// In a refit that [needs it](Method::refit_needs_first_fit), what the same method made of the
     /// first fit, whose choices stand.
     pub earlier: Option<&'a dyn Estimator>,
+    /// The stored model that is being updated. What it remembers of its survey is part of `survey`.
+    pub parent: Option<&'a dyn Estimator>,
     /// False if a refit will replace the result.
     pub is_final: bool,
 }
@@ -91,8 +98,13 @@ pub trait Estimator: Send {
         self.evidence(scans).iter().map(|evidence| evidence.novelty).collect()
     }
 
-    /// For `encode`, `reconstruct` and `sample`.
-    fn autoencoder(&self) -> Option<&Autoencoder> {
+    /// Its networks: for `encode`, `reconstruct` and `sample`, and for an update to start from.
+    fn ensemble(&self) -> Option<&Ensemble> {
+        None
+    }
+
+    /// The training scans that it keeps, for an update to learn from again.
+    fn reference(&self) -> Option<&Reference> {
         None
     }
 
@@ -121,6 +133,8 @@ pub struct Stored {
 
 /// The run that a fit is part of. Networks may train through it side by side.
 pub trait Journal: Sync {
+    fn note(&self, text: &str);
+
     /// Waits until a core is free for another network.
     fn wait_for_turn(&self) -> Turn<'_>;
 
@@ -157,6 +171,12 @@ impl Fit<'_> {
         const MAX_SCANS: usize = 1000;
         Some(self.validation?.evenly_spaced(MAX_SCANS))
     }
+}
+
+/// Whether only a method with a network reads the setting `key`.
+fn is_for_networks(key: &str) -> bool {
+    let sections = ["blend.", "corruption.", "model.", "head.", "loss.", "pretrain.", "train."];
+    key != "train.refit" && sections.iter().any(|section| key.starts_with(section))
 }
 
 pub fn named(name: &str) -> Result<&'static dyn Method> {

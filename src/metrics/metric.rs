@@ -35,6 +35,34 @@ pub enum Metric {
     FitSeconds,
 }
 
+impl Metric {
+    /// For a table or an axis that people read. `unit` is that of lengths.
+    pub fn heading(self, unit: &str) -> String {
+        let (name, unit) = match self {
+            Self::Mean2d => ("Mean error", unit),
+            Self::Median2d => ("Median error", unit),
+            Self::P752d => ("75th percentile", unit),
+            Self::P952d => ("95th percentile", unit),
+            Self::Rmse2d => ("RMS error", unit),
+            Self::Mean3d => ("Mean 3-D error", unit),
+            Self::Evaal => ("EvAAL error", unit),
+            Self::Ipin => ("IPIN error", unit),
+            Self::Mean2dHitsOnly => ("Error on the right floor", unit),
+            Self::BuildingPct => ("Right building", "%"),
+            Self::BuildingFloorPct => ("Right floor", "%"),
+            Self::RoomPct => ("Right room", "%"),
+            Self::Coverage90 => ("Within radius", "%"),
+            Self::FitSeconds => ("Time to fit", "s"),
+        };
+        with_unit(name, unit)
+    }
+}
+
+/// Such as `error (m)`. A unit that is not known is empty.
+pub fn with_unit(label: &str, unit: &str) -> String {
+    format!("{label} ({})", if unit.is_empty() { "survey units" } else { unit })
+}
+
 impl std::fmt::Display for Metric {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         self.serialize(f)

@@ -4,11 +4,11 @@ mod metric;
 
 use indexmap::IndexMap;
 
-pub use metric::Metric;
+pub use metric::{Metric, with_unit};
 
 use crate::{
     estimate::{Answer, Status},
-    features::Features,
+    features::{Atlas, Features},
     statistics::{mean, quantile},
     survey::{LabelKinds, Name, Spot, Survey, floor_number, floors_between, same_name},
 };
@@ -41,7 +41,16 @@ impl Miss {
 
 /// A miss for each scan whose label is complete. An answer with no signal counts as the fallback.
 pub fn misses(answers: &[Answer], truth: &Survey, features: &Features) -> Vec<Option<Miss>> {
-    let Features { atlas, fallback, .. } = features;
+    misses_in(answers, truth, &features.atlas, &features.fallback)
+}
+
+/// The same, with only the surveyed positions of a model.
+pub fn misses_in(
+    answers: &[Answer],
+    truth: &Survey,
+    atlas: &Atlas,
+    fallback: &Spot,
+) -> Vec<Option<Miss>> {
     let model = atlas.kinds;
     let given = truth.label_kinds();
     let has_storeys = LabelKinds { rooms: false, ..model }.overlaps(given);

@@ -1,14 +1,11 @@
-//! An encoder, and the decoder that rebuilds its input.
+//! An encoder, and the decoder that undoes it.
 
 use anyhow::Result;
 use rand_pcg::Pcg64;
 use tch::{Device, Tensor, nn};
 
-use super::{Decoder, Encoder, encoder_named_in};
-use crate::{
-    backend::Rows,
-    settings::{CodeKind, Model},
-};
+use super::{Architecture, Decoder, Encoder, encoder_named_in};
+use crate::{backend::Rows, settings::CodeKind};
 
 pub struct Autoencoder {
     pub encoder: Box<dyn Encoder>,
@@ -19,17 +16,11 @@ pub struct Autoencoder {
 }
 
 impl Autoencoder {
-    pub fn new(
-        root: &nn::Path,
-        model: &Model,
-        input_shape: [i64; 2],
-        has_decoder: bool,
-        rng: &mut Pcg64,
-    ) -> Result<Self> {
-        let encoder = encoder_named_in(model)?(root, model, input_shape, rng)?;
-        let inputs = input_shape[0] * input_shape[1];
-        let decoder = match has_decoder {
-            true => Some(Decoder::new(&(root / "decoder"), model, &*encoder, inputs, rng)?),
+    pub fn new(root: &nn::Path, architecture: &Architecture, rng: &mut Pcg64) -> Result<Self> {
+        let model = &architecture.model;
+        let encoder = encoder_named_in(model)?(root, model, architecture.input_shape, rng)?;
+        let decoder = match architecture.has_decoder {
+            true => Some(Decoder::new(&(root / "decoder"), architecture, &*encoder, rng)?),
             false => None,
         };
         Ok(Self { encoder, decoder, code_kind: model.code_kind(), device: root.device() })
@@ -38,10 +29,5 @@ impl Autoencoder {
     /// `[batch, code size]`, outside training.
     pub fn code(&self, input: &Rows) -> Tensor {
         self.encoder.encode(input, false).value
-    }
-
-    /// `[batch, inputs]`, outside training. None with no decoder.
-    pub fn rebuild(&self, input: &Rows) -> Option<Tensor> {
-        Some(self.decoder.as_ref()?.decode(&self.code(input)))
     }
 }

@@ -27,6 +27,8 @@ pub struct Head {
     pub kind: HeadKind,
     pub layers: Vec<Layer>,
     pub slots: Slots,
+    /// Where each part has a network of its own, the one that this head answers for.
+    pub part: Option<usize>,
     dropout: f64,
     /// `[places, 3]` and `[places, 2]`: each place's slots and scaled coordinates.
     slot_table: Tensor,
@@ -34,6 +36,9 @@ pub struct Head {
 }
 
 impl Head {
+    /// Of a regression head: the building, the floor and the coordinates.
+    pub const PARTS: usize = 3;
+
     pub fn new(
         path: &nn::Path,
         architecture: &Architecture,
@@ -72,6 +77,7 @@ impl Head {
                 rng,
             )?,
             slots,
+            part: None,
             dropout: head.dropout,
             slot_table: Tensor::from_slice(&slot_numbers).view([-1, 3]).to(path.device()),
             point_table: Tensor::from_slice(&points).view([-1, 2]).to(path.device()),
@@ -92,11 +98,8 @@ impl Head {
     pub fn losses(&self, outputs: &Tensor, target: &SparseRows) -> Vec<Term> {
         let labelled = target.values.sum(Kind::Float).clamp_min(1.0);
         if matches!(self.kind, HeadKind::Places | HeadKind::Floors) {
-            return vec![Term::new(
-                "classification",
-                ops::cross_entropy(outputs, target) / labelled,
-                1.0,
-            )];
+            let shares = target.with_values(&target.values / labelled);
+            return vec![Term::new("classification", ops::cross_entropy(outputs, &shares), 1.0)];
         }
 
         let share = target.values.sum_dim_intlist(1, true, Kind::Float) / labelled;
@@ -118,15 +121,26 @@ impl Head {
             return vec![Term::new("classification", (errors * share).sum(Kind::Float), 1.0)];
         }
 
-        let [buildings, floors, _] = self.slots.counts.map(|count| count as i64);
-        let parts = outputs.split_with_sizes([buildings, floors, 2], 1);
+        let parts = self.parts_of(outputs);
         let cross_entropy = |part: usize| {
             ops::cross_entropy(&parts[part], &one_hot(part).with_values(share.shallow_clone()))
         };
         let misses = (&parts[2] - self.point_table.index_select(0, &place)).square();
-        vec![
-            Term::new("classification", cross_entropy(0) + cross_entropy(1), 1.0),
-            Term::new("coordinates", (misses * &share).sum(Kind::Float), COORDINATE_WEIGHT),
-        ]
+        let coordinates =
+            Term::new("coordinates", (misses * &share).sum(Kind::Float), COORDINATE_WEIGHT);
+        match self.part {
+            None => vec![
+                Term::new("classification", cross_entropy(0) + cross_entropy(1), 1.0),
+                coordinates,
+            ],
+            Some(part @ (0 | 1)) => vec![Term::new("classification", cross_entropy(part), 1.0)],
+            Some(_) => vec![coordinates],
+        }
+    }
+
+    /// Splits a regression head's outputs.
+    pub fn parts_of(&self, outputs: &Tensor) -> Vec<Tensor> {
+        let [buildings, floors, _] = self.slots.counts.map(|count| count as i64);
+        outputs.split_with_sizes([buildings, floors, 2], 1)
     }
 }

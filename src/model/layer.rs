@@ -227,7 +227,7 @@ impl Layer {
 
 impl Convolution {
     /// The rows and columns that the stride passed over, which a transposed convolution adds back.
-    fn left_over(self) -> [i64; 2] {
+    pub fn left_over(self) -> [i64; 2] {
         [0, 1].map(|axis| {
             (self.from[axis + 1] + 2 * self.padding[axis] - self.kernel[axis]) % self.stride[axis]
         })

@@ -4,14 +4,15 @@ mod autoencoder;
 mod decoder;
 mod encoder;
 mod head;
+mod inherit;
 mod layer;
 mod loss;
 mod network;
 
 pub use autoencoder::Autoencoder;
-pub use decoder::Decoder;
+pub use decoder::{Decoded, Decoder, LEVEL_UNIT};
 pub use encoder::{Code, Encoder, encoder_named_in};
 pub use head::Head;
 pub use layer::{Layer, Map};
-pub use loss::{Objective, Task, Term};
+pub use loss::{BatchRows, Objective, Task, Term};
 pub use network::{Architecture, Network};

@@ -14,16 +14,19 @@ use tch::{
 use super::{Autoencoder, Head};
 use crate::{
     features::{Atlas, Places},
-    settings,
+    settings::{self, Reconstruction, Settings},
 };
 
 /// All that is needed to build a network again, besides its places.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Architecture {
     pub model: settings::Model,
     pub head: settings::Head,
     pub input_shape: [i64; 2],
     pub has_decoder: bool,
+    /// Whether that says which access points are heard and how loudly, or else rebuilds the input.
+    #[serde(default)]
+    pub decodes_scans: bool,
 }
 
 pub struct Network {
@@ -31,6 +34,18 @@ pub struct Network {
     pub autoencoder: Autoencoder,
     /// None where no scan was labelled.
     pub head: Option<Head>,
+}
+
+impl Architecture {
+    pub fn of(settings: &Settings, input_shape: [i64; 2]) -> Self {
+        Self {
+            model: settings.whole_model(),
+            head: settings.whole_head(),
+            input_shape,
+            has_decoder: settings.has_decoder(),
+            decodes_scans: settings.reconstruction() == Reconstruction::Scan,
+        }
+    }
 }
 
 impl Network {
@@ -43,8 +58,7 @@ impl Network {
     ) -> Result<Self> {
         let store = VarStore::new(device);
         let rng = &mut Pcg64::seed_from_u64(seed);
-        let Architecture { model, input_shape, has_decoder, .. } = architecture;
-        let autoencoder = Autoencoder::new(&store.root(), model, *input_shape, *has_decoder, rng)?;
+        let autoencoder = Autoencoder::new(&store.root(), architecture, rng)?;
         let head = || {
             Head::new(
                 &(store.root() / "head"),

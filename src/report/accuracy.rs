@@ -1,7 +1,11 @@
 //! Plots of how the test scans were located.
 
-use super::figure::{Axis, Figure, Marks, Panel, Series, colour};
+use super::{
+    figure::{Axis, Figure, Marks, Panel, Series, colour},
+    text_table::figure,
+};
 use crate::{
+    metrics::with_unit,
     run::predictions::Prediction,
     statistics::{mean, quantile},
     survey::Spot,
@@ -10,8 +14,13 @@ use crate::{
 const CDF_POINTS: usize = 300;
 const MAX_CLASSES: usize = 40;
 
-/// The share of scans within each error, for each named list of errors.
-pub fn error_cdf(title: &str, mut runs: Vec<(String, Vec<f64>)>) -> Option<Figure> {
+/// The share of scans within each error, for each named list of predictions.
+pub fn error_cdf(title: &str, unit: &str, runs: Vec<(String, Vec<&Prediction>)>) -> Option<Figure> {
+    let errors_of = |predictions: Vec<&Prediction>| {
+        Vec::from_iter(predictions.iter().filter_map(|prediction| prediction.miss.error_2d))
+    };
+    let mut runs: Vec<_> =
+        runs.into_iter().map(|(name, predictions)| (name, errors_of(predictions))).collect();
     runs.retain(|(_, errors)| !errors.is_empty());
     // A few far misses would squash the rest.
     let reach = runs
@@ -25,22 +34,17 @@ pub fn error_cdf(title: &str, mut runs: Vec<(String, Vec<f64>)>) -> Option<Figur
             100.0 * errors.partition_point(|&other| other <= error) as f64 / errors.len() as f64
         };
         let points = (0..=CDF_POINTS)
-            .map(|step| reach * step as f64 / CDF_POINTS as f64)
+            .map(|step| reach * (step as f64 / CDF_POINTS as f64))
             .map(|error| (error, within(error)));
-        let label = format!("{name} (mean {:.2})", mean(&errors).unwrap_or_default());
-        Series::new(
-            if name.is_empty() { label.trim_matches([' ', '(', ')']) } else { &label },
-            colour(index),
-            Marks::Line(points.collect()),
-        )
+        let label = format!("{name} (mean {})", figure(mean(&errors)));
+        Series::numbered(label, index, Marks::Line(points.collect()))
     });
-    let panel = Panel {
-        title: String::new(),
-        x: Axis::between("2-D error (m, or the survey's units)", 0.0, reach),
-        y: Axis::between("test scans within it (%)", 0.0, 100.0),
-        series: series.collect(),
-    };
-    Some(Figure::new("error_cdf", format!("Position error on {title}"), vec![panel], 1, (520, 340)))
+    let x = Axis::between(&with_unit("position error", unit), 0.0, reach);
+    let panel =
+        Panel::new("", x, Axis::between("scans within it (%)", 0.0, 100.0), series.collect());
+    let figure =
+        Figure::new("error_cdf", format!("Position error on {title}"), vec![panel], 1, (520, 340));
+    Some(Figure { has_room_for_legend: true, has_free_scales: true, ..figure })
 }
 
 /// Buildings and floors, or rooms where there are no coordinates.
@@ -104,6 +108,7 @@ pub fn confusion(title: &str, predictions: &[Prediction]) -> Option<Figure> {
         classes.iter().map(|spot| joined(spot, |_, name| name.into())).collect();
     let kind = joined(classes[0], |kind, _| kind.into());
     let panel = Panel {
+        name: String::new(),
         title: String::new(),
         x: Axis::categories(&format!("estimated {kind}"), &names),
         y: Axis::categories(&format!("true {kind}"), &names).reversed(),

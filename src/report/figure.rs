@@ -3,12 +3,11 @@
 use image::RgbImage;
 use plotters::style::RGBColor;
 
-pub use super::axis::Axis;
+pub use super::axis::{Axis, Scale};
 
 pub type Point = (f64, f64);
 
 pub const INK: RGBColor = RGBColor(40, 40, 40);
-pub const FAINT: RGBColor = RGBColor(190, 190, 190);
 
 /// Okabe and Ito's colours, which stay apart for colour-blind readers, and three more.
 const PALETTE: [RGBColor; 10] = [
@@ -45,11 +44,17 @@ pub struct Figure {
     pub title: String,
     pub panels: Vec<Panel>,
     pub columns: usize,
-    /// Of a panel's plotting area, in SVG pixels.
+    /// Of a panel's plotting area, in pixels of which a letter is 12 high. Another width keeps its shape.
     pub panel_size: (u32, u32),
+    /// Whether the lower right of its one panel is empty, so that the legend can stand there.
+    pub has_room_for_legend: bool,
+    /// Whether its axes make sense as logarithmic ones, as those of a map do not.
+    pub has_free_scales: bool,
 }
 
 pub struct Panel {
+    /// What `--panels` and the figure's numbers call it: words with `/` between them.
+    pub name: String,
     pub title: String,
     pub x: Axis,
     pub y: Axis,
@@ -60,28 +65,68 @@ pub struct Series {
     /// Empty to leave it out of the legend.
     pub label: String,
     pub colour: RGBColor,
+    /// Picks the dashes of a line and the shape of a marker, which tell series apart in grey.
+    pub pattern: usize,
     pub marks: Marks,
 }
 
 pub enum Marks {
     Line(Vec<Point>),
-    /// A line with a ring at each point.
-    Ringed(Vec<Point>),
+    /// A line with a marker at each point.
+    Marked(Vec<Point>),
+    /// For each x, the lower and upper edge of a shaded band.
+    Band(Vec<(f64, [f64; 2])>),
+    /// The same as error bars.
+    Intervals(Vec<(f64, [f64; 2])>),
     /// Points and their radius.
     Dots(Vec<Point>, f64),
     Segments(Vec<[Point; 2]>),
     /// Unit squares by their centres, with a strength from 0 to 1 and a caption.
     Cells(Vec<(Point, f64, String)>),
-    /// Stretches of the x axis, each with a line at its end and a caption.
-    Spans(Vec<([f64; 2], String)>),
     /// A background, with its top left and bottom right corners.
     Picture(RgbImage, [Point; 2]),
 }
 
 impl Series {
     pub fn new(label: impl Into<String>, colour: RGBColor, marks: Marks) -> Self {
-        Self { label: label.into(), colour, marks }
+        Self { label: label.into(), colour, pattern: 0, marks }
     }
+
+    /// With the colour and the pattern of that number.
+    pub fn numbered(label: impl Into<String>, index: usize, marks: Marks) -> Self {
+        Self { pattern: index, ..Self::new(label, colour(index), marks) }
+    }
+}
+
+impl Marks {
+    /// All that the axes must hold.
+    pub fn points(&self) -> Vec<Point> {
+        match self {
+            Self::Line(points) | Self::Marked(points) | Self::Dots(points, _) => points.clone(),
+            Self::Band(edges) | Self::Intervals(edges) => {
+                edges.iter().flat_map(|&(x, ends)| ends.map(|y| (x, y))).collect()
+            }
+            Self::Segments(segments) => segments.concat(),
+            Self::Cells(cells) => cells.iter().map(|cell| cell.0).collect(),
+            Self::Picture(..) => Vec::new(),
+        }
+    }
+}
+
+impl Panel {
+    /// With no title.
+    pub fn new(name: impl Into<String>, x: Axis, y: Axis, series: Vec<Series>) -> Self {
+        Self { name: name.into(), title: String::new(), x, y, series }
+    }
+
+    pub fn titled(self, title: impl Into<String>) -> Self {
+        Self { title: title.into(), ..self }
+    }
+}
+
+/// The values of all the series along the x axis, and along the y axis.
+pub fn coordinates(series: &[Series]) -> (Vec<f64>, Vec<f64>) {
+    series.iter().flat_map(|series| series.marks.points()).unzip()
 }
 
 impl Figure {
@@ -99,6 +144,8 @@ impl Figure {
             columns: panels.len().div_ceil(rows).max(1),
             panels,
             panel_size,
+            has_room_for_legend: false,
+            has_free_scales: false,
         }
     }
 }

@@ -1,21 +1,68 @@
-//! Plots of what the autoencoder makes of scans.
+//! A plot of the latent codes.
+
+use plotters::style::RGBColor;
 
 use super::{
     axis::extremes,
-    figure::{Axis, Figure, INK, Marks, Panel, Series, colour},
+    figure::{Axis, Figure, Marks, Panel, Point, Series, colour},
 };
 use crate::{
-    run::samples::{CodeSample, STAGES},
-    survey::{ColumnIdentity, floor_order, natural_order},
+    run::samples::CodeSample,
+    survey::{Name, floor_order, natural_order},
 };
 
 const POWER_ITERATIONS: usize = 40;
 const MAX_COLOURS: usize = 19;
-const SCANS_SHOWN: usize = 4;
-const MAX_STEMS: usize = 600;
+const DOT_RADIUS: f64 = 2.2;
+/// Steps of the viridis scale, which darken evenly, so they stay apart in grey.
+const ALONG_AN_AXIS: [RGBColor; 6] = [
+    RGBColor(68, 1, 84),
+    RGBColor(65, 68, 135),
+    RGBColor(42, 120, 142),
+    RGBColor(34, 168, 132),
+    RGBColor(122, 209, 81),
+    RGBColor(240, 215, 37),
+];
 
-/// The codes' first two principal components, coloured by floor, or else by room.
-pub fn codes(title: &str, samples: &[CodeSample]) -> Option<Figure> {
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+pub enum Colouring {
+    Position,
+    Floor,
+    Building,
+    Room,
+    Device,
+}
+
+impl Colouring {
+    /// Whether any of the samples has that label.
+    pub fn applies_to(self, samples: &[CodeSample]) -> bool {
+        samples.iter().any(|sample| {
+            self.name_of(sample).is_some() || (self == Self::Position && sample.spot.xy.is_some())
+        })
+    }
+
+    /// The floor if there are several, or else the room or the position.
+    fn usual_for(samples: &[CodeSample]) -> Self {
+        let has_floors = samples.iter().any(|sample| sample.spot.floor != samples[0].spot.floor);
+        let others = [Self::Room, Self::Position]
+            .into_iter()
+            .find(|other| !has_floors && other.applies_to(samples));
+        others.unwrap_or(Self::Floor)
+    }
+
+    fn name_of(self, sample: &CodeSample) -> Option<&Name> {
+        match self {
+            Self::Position => None,
+            Self::Floor => sample.spot.floor.as_ref(),
+            Self::Building => sample.spot.building.as_ref(),
+            Self::Room => sample.spot.room.as_ref(),
+            Self::Device => sample.device.as_ref(),
+        }
+    }
+}
+
+/// The codes' first two principal components.
+pub fn codes(title: &str, samples: &[CodeSample], colouring: Option<Colouring>) -> Option<Figure> {
     let size = samples.first()?.code.len();
     let mean: Vec<f64> = (0..size)
         .map(|unit| samples.iter().map(|s| s.code[unit]).sum::<f64>() / samples.len() as f64)
@@ -27,44 +74,80 @@ pub fn codes(title: &str, samples: &[CodeSample]) -> Option<Figure> {
     let variance = rows.iter().map(|row| dot(row, row)).sum::<f64>().max(f64::MIN_POSITIVE);
     let components = [take_component(&mut rows), take_component(&mut rows)];
 
-    let has_rooms = samples.iter().any(|sample| sample.room.is_some());
-    let by_room = has_rooms && samples.iter().all(|sample| sample.floor == samples[0].floor);
-    let name_of = |row: usize| {
-        if by_room { samples[row].room.as_deref() } else { samples[row].floor.as_deref() }
-    };
-    let mut names: Vec<&str> = (0..samples.len()).filter_map(name_of).collect();
-    names.sort_by(|a, b| if by_room { natural_order(a, b) } else { floor_order(a, b) });
-    names.dedup();
-    names.truncate(MAX_COLOURS);
-    let dots = |wanted: Option<&str>| {
-        let rows = (0..samples.len())
-            .filter(|&row| name_of(row).filter(|name| names.contains(name)) == wanted);
-        rows.map(|row| (components[0][row], components[1][row])).collect::<Vec<_>>()
-    };
-    let label = |name: &str| if by_room { name.into() } else { format!("floor {name}") };
-    let rest = dots(None);
-    let rest_label = if rest.is_empty() || names.is_empty() { "" } else { "other" };
-    let mut series = vec![Series::new(rest_label, colour(MAX_COLOURS), Marks::Dots(rest, 2.2))];
-    series.extend(names.iter().enumerate().map(|(index, &name)| {
-        Series::new(label(name), colour(index), Marks::Dots(dots(Some(name)), 2.2))
-    }));
-
+    let points: Vec<Point> =
+        components[0].iter().copied().zip(components[1].iter().copied()).collect();
     let [x, y] = [0, 1].map(|index| {
         let scores = &components[index];
-        let label = format!(
-            "component {} ({:.0}% of the variance)",
-            index + 1,
-            100.0 * dot(scores, scores) / variance
-        );
+        let label =
+            format!("component {} ({:.0}%)", index + 1, 100.0 * dot(scores, scores) / variance);
         Axis::covering(&label, scores.iter().copied())
     });
-    Some(Figure::new(
-        "latent",
-        format!("Latent codes on {title}"),
-        vec![Panel { title: String::new(), x, y, series }],
-        1,
-        (520, 400),
-    ))
+    let panels = match colouring.unwrap_or_else(|| Colouring::usual_for(samples)) {
+        Colouring::Position => Vec::from([(0, "x"), (1, "y")].map(|(axis, name)| {
+            Panel::new(name, x.clone(), y.clone(), by_coordinate(samples, &points, axis))
+                .titled(format!("coloured by {name}"))
+        })),
+        colouring => vec![Panel::new("", x, y, by_name(samples, &points, colouring))],
+    };
+    let size = if panels.len() == 1 { (520, 400) } else { (400, 310) };
+    Some(Figure::new("latent", format!("Latent codes on {title}"), panels, 2, size))
+}
+
+fn by_name(samples: &[CodeSample], points: &[Point], colouring: Colouring) -> Vec<Series> {
+    let mut names: Vec<&Name> =
+        samples.iter().filter_map(|sample| colouring.name_of(sample)).collect();
+    names.sort_by(|a, b| {
+        if colouring == Colouring::Floor { floor_order(a, b) } else { natural_order(a, b) }
+    });
+    names.dedup();
+    names.truncate(MAX_COLOURS);
+    let mut dots = vec![Vec::new(); names.len()];
+    let mut rest = Vec::new();
+    for (sample, &point) in samples.iter().zip(points) {
+        match names.iter().position(|&name| Some(name) == colouring.name_of(sample)) {
+            Some(index) => dots[index].push(point),
+            None => rest.push(point),
+        }
+    }
+    let rest_label = if rest.is_empty() || names.is_empty() { "" } else { "other" };
+    let mut series =
+        vec![Series::new(rest_label, colour(MAX_COLOURS), Marks::Dots(rest, DOT_RADIUS))];
+    let kind = match colouring {
+        Colouring::Room => String::new(),
+        _ => format!("{colouring:?} ").to_lowercase(),
+    };
+    for (index, (name, dots)) in names.into_iter().zip(dots).enumerate() {
+        series.push(Series::numbered(
+            format!("{kind}{name}"),
+            index,
+            Marks::Dots(dots, DOT_RADIUS),
+        ));
+    }
+    series
+}
+
+/// A colour for each equal part of the survey's extent along one axis.
+fn by_coordinate(samples: &[CodeSample], points: &[Point], axis: usize) -> Vec<Series> {
+    let (low, high) = extremes(samples.iter().filter_map(|sample| Some(sample.spot.xy?[axis])));
+    let parts = ALONG_AN_AXIS.len();
+    let mut dots = vec![Vec::new(); parts];
+    for (sample, &point) in samples.iter().zip(points) {
+        if let Some(xy) = sample.spot.xy {
+            dots[(((xy[axis] - low) / (high - low) * parts as f64) as usize).min(parts - 1)]
+                .push(point);
+        }
+    }
+    let label = |part: usize| match part {
+        0 => "lowest sixth".into(),
+        _ if part + 1 == parts => "highest sixth".into(),
+        _ => format!("{}/6 to {}/6", part, part + 1),
+    };
+    dots.into_iter()
+        .enumerate()
+        .map(|(part, dots)| {
+            Series::new(label(part), ALONG_AN_AXIS[part], Marks::Dots(dots, DOT_RADIUS))
+        })
+        .collect()
 }
 
 /// The rows' scores along their main direction, which is then taken out of them.
@@ -88,79 +171,4 @@ fn dot(a: &[f64], b: &[f64]) -> f64 {
 
 fn add(sum: &mut [f64], values: &[f64], times: f64) {
     sum.iter_mut().zip(values).for_each(|(sum, value)| *sum += times * value);
-}
-
-/// Clean, corrupted and rebuilt inputs: stems for scans, pictures for images.
-pub fn reconstructions(
-    title: &str,
-    examples: &[[Vec<f64>; 3]],
-    columns: ColumnIdentity,
-) -> Option<Figure> {
-    examples.first()?;
-    let title = format!("Inputs and their reconstructions on {title}");
-    if let ColumnIdentity::Pixels { height, width } = columns {
-        let (darkest, brightest) = extremes(examples.iter().flat_map(|stages| &stages[0]).copied());
-        let picture = |stage: usize, index: usize| {
-            let strengths = examples[index][stage]
-                .iter()
-                .map(|value| (value - darkest) / (brightest - darkest))
-                .enumerate();
-            let cells = strengths.filter(|(_, strength)| *strength > 0.02);
-            let cells = cells.map(|(pixel, strength)| {
-                (
-                    ((pixel % width.max(1)) as f64, (pixel / width.max(1)) as f64),
-                    strength,
-                    String::new(),
-                )
-            });
-            let y = Axis {
-                label: if index == 0 { STAGES[stage].into() } else { String::new() },
-                ..Axis::blank(height).reversed()
-            };
-            Panel {
-                title: String::new(),
-                x: Axis::blank(width),
-                y,
-                series: vec![Series::new("", INK, Marks::Cells(cells.collect()))],
-            }
-        };
-        let panels = (0..STAGES.len())
-            .flat_map(|stage| (0..examples.len()).map(move |index| picture(stage, index)));
-        return Some(Figure::new(
-            "reconstructions",
-            title,
-            panels.collect(),
-            examples.len(),
-            (84, 84),
-        ));
-    }
-
-    let row = |(index, stages): (usize, &[Vec<f64>; 3])| {
-        let label = |text| if index + 1 == examples.len().min(SCANS_SHOWN) { text } else { "" };
-        let x = Axis::between(label("access point"), -1.0, stages[0].len() as f64);
-        let y = Axis::covering("input value", stages.iter().flatten().copied().chain([0.0]));
-        [0, 1, 2].map(|stage| {
-            let mut stems: Vec<_> = stages[stage]
-                .iter()
-                .enumerate()
-                .map(|(input, &value)| [(input as f64, 0.0), (input as f64, value)])
-                .collect();
-            stems.sort_by(|a, b| b[1].1.abs().total_cmp(&a[1].1.abs()));
-            stems.truncate(MAX_STEMS);
-            stems.retain(|stem| stem[1].1 != 0.0);
-            let y = Axis {
-                label: if stage == 0 { y.label.clone() } else { String::new() },
-                ..y.clone()
-            };
-            let title = if index == 0 { STAGES[stage].into() } else { String::new() };
-            Panel {
-                title,
-                x: x.clone(),
-                y,
-                series: vec![Series::new("", colour(stage), Marks::Segments(stems))],
-            }
-        })
-    };
-    let panels = examples.iter().take(SCANS_SHOWN).enumerate().flat_map(row);
-    Some(Figure::new("reconstructions", title, panels.collect(), STAGES.len(), (290, 100)))
 }

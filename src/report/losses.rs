@@ -1,91 +1,172 @@
-//! Loss curves.
+//! Loss curves: a panel for each phase and quantity.
+
+use std::collections::BTreeMap;
 
 use indexmap::{IndexMap, IndexSet};
-use plotters::style::RGBColor;
 
-use super::figure::{Axis, Figure, Marks, Panel, Point, Series, colour};
+use super::figure::{Axis, Figure, Marks, Panel, Series, colour, coordinates};
 use crate::{
-    metrics::Metric,
-    train::{Curve, PhaseName, Quantity, Record},
+    metrics::{Metric, with_unit},
+    statistics::mean,
+    train::{Curve, Part, PhaseName, Quantity, Record, Stage},
 };
 
-const CAPTION: RGBColor = RGBColor(120, 120, 120);
-const MAX_CAPTIONS: usize = 10;
+const MAX_COLUMNS: usize = 3;
 
-/// A panel for the loss, each of its terms and each validation figure. Phases follow one another
-/// along the steps. A single run has no name.
-pub fn curves(title: &str, runs: &[(String, Vec<Record>)]) -> Option<Figure> {
-    let records = runs.iter().flat_map(|(_, records)| records);
-    let names: IndexSet<&Quantity> =
-        records.flat_map(|record| record.figures.keys()).map(Curve::quantity).collect();
-    let panels: Vec<Panel> = names.into_iter().map(|name| panel(name, runs)).collect();
-    (!panels.is_empty())
-        .then(|| Figure::new("loss", format!("Training on {title}"), panels, 3, (290, 200)))
+pub struct Histories<'a> {
+    pub title: &'a str,
+    /// Of position errors.
+    pub unit: &'a str,
+    /// Each with its label.
+    pub runs: Vec<(String, Vec<Record>)>,
+    pub by_epochs: bool,
 }
 
-fn panel(name: &Quantity, runs: &[(String, Vec<Record>)]) -> Panel {
-    let mut series = Vec::new();
-    let mut drawn = Vec::<Point>::new();
-    for (index, (run, records)) in runs.iter().enumerate() {
-        let mut spans = IndexMap::<PhaseName, [f64; 2]>::new();
-        for phase in records.chunk_by(|a, b| a.phase == b.phase) {
-            let next = spans.last().map_or(0.0, |(_, span)| span[1]);
-            let span = [next, next + phase[phase.len() - 1].step as f64];
-            // An ensemble's members are drawn over one another.
-            let start =
-                spans.entry(PhaseName { member: None, ..phase[0].phase }).or_insert(span)[0];
-            let parts = [
-                (
-                    "training",
-                    Curve::Training(name.clone()),
-                    colour(index),
-                    Marks::Line as fn(_) -> _,
-                ),
-                (
-                    "validation",
-                    Curve::Validation(name.clone()),
-                    colour(if runs.len() == 1 { 1 } else { index }),
-                    Marks::Ringed,
-                ),
-            ];
-            for (part, column, colour, marks) in parts {
-                let point = |record: &Record| {
-                    Some((start + record.step as f64, *record.figures.get(&column)?))
+/// What one panel shows.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Subject {
+    phase: PhaseName,
+    quantity: Quantity,
+    /// Whether it has validation figures alone.
+    is_validation: bool,
+}
+
+impl Histories<'_> {
+    /// Each phase starts from step 0 in panels of its own, since it has its own loss or its own networks.
+    pub fn figure(&self) -> Option<Figure> {
+        let subjects = self.subjects();
+        let mut panels: Vec<Panel> = subjects.iter().map(|subject| self.panel(subject)).collect();
+        // A fit and its refit share their scale, so that they can be compared.
+        let same_scale = |subject: &Subject| {
+            (subject.phase.part, subject.quantity.clone(), subject.is_validation)
+        };
+        let mut values = IndexMap::<_, Vec<f64>>::new();
+        for (subject, panel) in subjects.iter().zip(&panels) {
+            values.entry(same_scale(subject)).or_default().extend(coordinates(&panel.series).1);
+        }
+        for (subject, panel) in subjects.iter().zip(&mut panels) {
+            panel.y = Axis::covering_any_scale(
+                &panel.y.label,
+                values[&same_scale(subject)].iter().copied(),
+            );
+        }
+        let columns = panels.len().min(MAX_COLUMNS);
+        let title = format!("Training on {}", self.title);
+        (columns > 0).then(|| Figure {
+            has_free_scales: true,
+            columns,
+            ..Figure::new("loss", title, panels, columns, (270, 190))
+        })
+    }
+
+    /// The losses phase by phase, and then what only validation measures.
+    fn subjects(&self) -> Vec<Subject> {
+        let mut subjects = IndexSet::new();
+        for record in self.runs.iter().flat_map(|(_, records)| records) {
+            let is_term = |curve: &&Curve| matches!(curve, Curve::Training(Quantity::Term(_)));
+            let has_one_term = record.figures.keys().filter(is_term).count() == 1;
+            for curve in record.figures.keys() {
+                let is_validation = matches!(curve, Curve::Validation(_));
+                let is_shown = match curve.quantity() {
+                    Quantity::Metric(_) => true,
+                    // The validation losses of several runs would crowd their training losses.
+                    Quantity::TotalLoss if self.runs.len() > 1 => true,
+                    Quantity::TotalLoss => !is_validation && !has_one_term,
+                    Quantity::Term(_) => !is_validation,
                 };
-                let points: Vec<Point> = phase.iter().filter_map(point).collect();
-                let label =
-                    if runs.len() == 1 { part.to_owned() } else { format!("{run}, {part}") };
-                drawn.extend(&points);
-                series.extend(
-                    (!points.is_empty()).then(|| Series::new(label, colour, marks(points))),
-                );
+                if is_shown {
+                    let phase = PhaseName { member: None, ..record.phase };
+                    subjects.insert(Subject {
+                        phase,
+                        quantity: curve.quantity().clone(),
+                        is_validation,
+                    });
+                }
             }
         }
-        let reach = drawn.iter().fold(0.0, |reach, point| point.0.max(reach));
-        spans.retain(|_, span| span[0] < reach);
-        if runs.len() == 1 && (2..=MAX_CAPTIONS).contains(&spans.len()) {
-            let spans =
-                spans.into_iter().map(|(caption, span)| (span, caption.to_string())).collect();
-            series.insert(0, Series::new("", CAPTION, Marks::Spans(spans)));
-        }
+        let order = |part: Part| match part {
+            Part::Pretrain => (0, 0),
+            Part::Layer(layer) => (0, layer),
+            Part::Main => (1, 0),
+            Part::Decoder => (2, 0),
+        };
+        subjects.sort_by_key(|subject| {
+            (subject.is_validation, subject.phase.stage == Stage::Refit, order(subject.phase.part))
+        });
+        subjects.into_iter().collect()
     }
-    let x = Axis::between("step", 0.0, drawn.iter().fold(1.0, |reach, point| point.0.max(reach)));
-    Panel {
-        title: heading(name),
-        x,
-        y: Axis::covering_any_scale("", drawn.iter().map(|point| point.1)),
-        series,
+
+    fn panel(&self, subject: &Subject) -> Panel {
+        let training = Curve::Training(subject.quantity.clone());
+        let validation = Curve::Validation(subject.quantity.clone());
+        let mut series = Vec::new();
+        for (index, (label, records)) in self.runs.iter().enumerate() {
+            let curves = match (self.runs.len(), subject.is_validation) {
+                (1, _) => vec![(&training, "training", 0), (&validation, "validation", 1)],
+                (_, true) => vec![(&validation, label.as_str(), index)],
+                (_, false) => vec![(&training, label.as_str(), index)],
+            };
+            for (curve, label, number) in curves {
+                series.extend(self.mean_and_band(records, subject.phase, curve, label, number));
+            }
+        }
+        let reach = coordinates(&series).0.into_iter().fold(0.0, f64::max);
+        let x = Axis::between(if self.by_epochs { "epoch" } else { "step" }, 0.0, reach);
+        let y = Axis { label: heading(&subject.quantity, self.unit), ..Axis::default() };
+        let phase = subject.phase.to_string();
+        let (stage, part) = phase.split_once(' ').unwrap_or((&phase, "main"));
+        let side = if subject.is_validation { "validation" } else { "training" };
+        let name = format!("{stage}/{}/{side}/{}", part.replace(' ', "-"), subject.quantity);
+        let title = if subject.is_validation { format!("{phase}, validation") } else { phase };
+        Panel::new(name, x, y, series).titled(title)
+    }
+
+    /// The mean over an ensemble's members, and a band from the lowest to the highest.
+    fn mean_and_band(
+        &self,
+        records: &[Record],
+        phase: PhaseName,
+        curve: &Curve,
+        label: &str,
+        number: usize,
+    ) -> Vec<Series> {
+        let mut steps = BTreeMap::<usize, (f64, Vec<f64>)>::new();
+        for record in
+            records.iter().filter(|record| PhaseName { member: None, ..record.phase } == phase)
+        {
+            if let Some(&value) = record.figures.get(curve) {
+                let x = if self.by_epochs { record.epoch } else { record.step as f64 };
+                steps.entry(record.step).or_insert((x, Vec::new())).1.push(value);
+            }
+        }
+        let means: Vec<_> =
+            steps.values().filter_map(|(x, values)| Some((*x, mean(values)?))).collect();
+        if means.is_empty() {
+            return Vec::new();
+        }
+        let is_marked =
+            means.len() == 1 || (self.runs.len() == 1 && matches!(curve, Curve::Validation(_)));
+        let mut series = vec![Series::numbered(
+            label,
+            number,
+            if is_marked { Marks::Marked(means) } else { Marks::Line(means) },
+        )];
+        if steps.values().any(|(_, values)| values.len() > 1) {
+            let edges = steps
+                .values()
+                .map(|(x, values)| (*x, super::axis::extremes(values.iter().copied()).into()));
+            series.push(Series::new("", colour(number), Marks::Band(edges.collect())));
+        }
+        series
     }
 }
 
-fn heading(quantity: &Quantity) -> String {
+fn heading(quantity: &Quantity, unit: &str) -> String {
     match quantity {
         Quantity::TotalLoss => "total loss".into(),
         Quantity::Term(name) if name == "kl" => "KL divergence".into(),
         Quantity::Term(name) => format!("{} loss", name.replace('_', " ")),
-        Quantity::Metric(Metric::Mean2d) => "mean 2-D error".into(),
-        Quantity::Metric(Metric::BuildingFloorPct) => "right building and floor (%)".into(),
-        Quantity::Metric(Metric::RoomPct) => "right room (%)".into(),
-        Quantity::Metric(other) => other.to_string(),
+        Quantity::Metric(Metric::Mean2d) => with_unit("error", unit),
+        Quantity::Metric(metric) => metric.heading(unit).to_lowercase(),
     }
 }

@@ -11,6 +11,7 @@ use super::{
 };
 use crate::{
     features::Atlas,
+    metrics::with_unit,
     run::predictions::Prediction,
     statistics::{mean, quantile},
     survey::{Coordinates, Plan, Spot, Units},
@@ -61,14 +62,12 @@ impl Site<'_> {
                 panel.series.extend([
                     Series::new("", colour(9), Marks::Segments(pairs)),
                     Series::new("true", colour(0), truths),
-                    Series::new("estimated", colour(4), estimates(true)),
+                    Series { pattern: 1, ..Series::new("estimated", colour(4), estimates(true)) },
                 ]);
                 if self.atlas.storeys.len() > 1 {
-                    panel.series.push(Series::new(
-                        "estimated, on a wrong floor",
-                        colour(7),
-                        estimates(false),
-                    ));
+                    let misplaced =
+                        Series::new("estimated, on a wrong floor", colour(7), estimates(false));
+                    panel.series.push(Series { pattern: 2, ..misplaced });
                 }
             }
         })
@@ -103,8 +102,8 @@ impl Site<'_> {
     }
 
     fn band_label(&self, steps: &[f64], band: usize) -> String {
-        let is_in_metres = self.units.degrees || self.units.unit_m().is_some();
-        let unit = if is_in_metres { " m" } else { "" };
+        let unit = format!(" {}", self.units.error_unit());
+        let unit = unit.trim_end();
         match (band.checked_sub(1).map(|below| steps[below]), steps.get(band)) {
             (Some(low), Some(high)) => format!("{low} to {high}{unit}"),
             (Some(low), None) => format!("over {low}{unit}"),
@@ -181,7 +180,11 @@ impl Site<'_> {
             );
         }
         series.push(Series::new("surveyed", SURVEYED, Marks::Dots(surveyed, 1.0)));
-        Map { scans: scans.to_vec(), panel: Panel { title: spot.storey_name(), x, y, series } }
+        let name = spot.storey_name().replace(", ", "/").replace(' ', "-");
+        Map {
+            scans: scans.to_vec(),
+            panel: Panel::new(name, x, y, series).titled(spot.storey_name()),
+        }
     }
 
     /// Degrees and map grids make unreadable ticks.
@@ -218,7 +221,12 @@ impl Site<'_> {
                 ["x", "y"][axis],
                 if self.is_centred() { " from the centre" } else { "" }
             );
-            Axis::between(&label, middle - half, middle + half)
+            let unit = match self.units.length {
+                _ if self.is_centred() => self.units.error_unit().into(),
+                Some(Coordinates::Metres) => "m".into(),
+                length => length.map(|unit| unit.to_string()).unwrap_or_default(),
+            };
+            Axis::between(&with_unit(&label, &unit), middle - half, middle + half)
         });
         [x, if self.is_in_pixels() { y.reversed() } else { y }]
     }

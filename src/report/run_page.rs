@@ -10,8 +10,9 @@ use super::{
     text_table::{TextTable, figure},
 };
 use crate::{
+    locate::ReconstructionFigures,
     metrics::{self, Metric, Miss},
-    run::{self, RunFolder, Summary, predictions::Prediction},
+    run::{self, Lineage, RunFolder, Summary, predictions::Prediction},
     survey::{Inspection, Name, natural_order},
 };
 
@@ -22,6 +23,7 @@ const GROUP_METRICS: [Metric; 5] =
 pub fn metrics_table(summary: &Summary, is_shown: impl Fn(Metric) -> bool) -> TextTable {
     let all = [
         ("test", &summary.test),
+        ("before the update", &summary.parent),
         ("network alone", &summary.network_alone),
         ("kNN", &summary.baseline),
         ("validation", &summary.validation),
@@ -36,17 +38,30 @@ pub fn metrics_table(summary: &Summary, is_shown: impl Fn(Metric) -> bool) -> Te
         let cells = columns.iter().map(|(_, figures)| figure(figures.get(name).copied()));
         table.rows.push([name.to_string()].into_iter().chain(cells).collect());
     }
+    let rebuilt = summary.reconstruction.iter().filter(|_| !summary.test.is_empty());
+    for (name, value) in rebuilt.flat_map(ReconstructionFigures::named) {
+        let mut row = vec![name, figure(Some(value))];
+        row.resize(table.header.len(), String::new());
+        table.rows.push(row);
+    }
     table
 }
 
-pub fn page(run: &RunFolder, predictions: &[Prediction], svgs: Vec<String>) -> Result<String> {
+pub fn page(
+    run: &RunFolder,
+    predictions: &[Prediction],
+    unit: &str,
+    svgs: Vec<String>,
+) -> Result<String> {
     let summary = run.summary()?;
     let survey: Inspection = run.read_json(run::SURVEY)?;
     let mut page = Page { title: format!("latentloc on {}", summary.data), sections: Vec::new() };
     let about = format!(
-        "Test split: {}; {} scans scored. Errors are in metres, or the survey's own units. The network alone and the kNN baseline are scored on the same scans; kNN is tuned on \
+        "Test split: {}; {} scans scored. Errors are in {}. The network alone and the kNN baseline are scored on the same scans; kNN is tuned on \
          the validation scans. Validation figures come from the first fit, which did not see those scans.",
-        summary.split, summary.test_scans
+        summary.split,
+        summary.test_scans,
+        if unit.is_empty() { "the survey's own units" } else { unit }
     );
     let about = match summary.validation_split.as_str() {
         "" => about,
@@ -54,6 +69,7 @@ pub fn page(run: &RunFolder, predictions: &[Prediction], svgs: Vec<String>) -> R
     };
     page.add("Metrics", [Block::Table(metrics_table(&summary, |_| true)), Block::Paragraph(about)]);
     page.add("Read these figures with care", [Block::List(summary.cautions.clone())]);
+    page.add("The update", Lineage::read(run)?.map(|lineage| Block::List(lineage.describe())));
     page.add("Plots", svgs.into_iter().map(Block::Svg));
     page.add(
         "Errors by floor",

@@ -1,4 +1,4 @@
-//! A table of text, for the terminal, Markdown, LaTeX or a page.
+//! A table of text, for the terminal, Markdown or a page.
 
 /// The first `labels` columns are names, and the rest figures.
 #[derive(Clone, Debug, Default)]
@@ -46,27 +46,26 @@ impl TextTable {
             .collect()
     }
 
-    /// Needs the booktabs package.
-    pub fn latex(&self) -> String {
-        let escape = |c: char| match c {
-            '&' | '%' | '$' | '#' | '_' | '{' | '}' => format!("\\{c}"),
-            '[' | ']' | '*' => format!("{{{c}}}"),
-            '\\' => "\\textbackslash{}".into(),
-            '~' => "\\textasciitilde{}".into(),
-            '^' => "\\textasciicircum{}".into(),
-            '<' | '>' | '|' => format!("${c}$"),
-            '±' => "$\\pm$".into(),
-            _ => c.to_string(),
-        };
-        let line = |row: &Vec<String>| format!("{} \\\\\n", escaped(row, escape).join(" & "));
-        let columns: String = (0..self.header.len())
-            .map(|column| if column < self.labels { 'l' } else { 'r' })
-            .collect();
-        let body: String = self.rows.iter().map(line).collect();
-        format!(
-            "\\begin{{tabular}}{{{columns}}}\n\\toprule\n{}\\midrule\n{body}\\bottomrule\n\\end{{tabular}}\n",
-            line(&self.header)
-        )
+    pub fn insert_column(
+        &mut self,
+        column: usize,
+        name: &str,
+        cells: impl Iterator<Item = String>,
+    ) {
+        self.header.insert(column, name.into());
+        self.rows.iter_mut().zip(cells).for_each(|(row, cell)| row.insert(column, cell));
+    }
+
+    /// Removes the column of that name if every cell of it is dull.
+    pub fn remove_column_if(&mut self, name: &str, is_dull: impl Fn(&str) -> bool) {
+        let column = self.header.iter().position(|own| own == name);
+        if let Some(column) =
+            column.filter(|&column| self.rows.iter().all(|row| is_dull(&row[column])))
+        {
+            self.header.remove(column);
+            self.rows.iter_mut().for_each(|row| drop(row.remove(column)));
+            self.labels -= usize::from(column < self.labels);
+        }
     }
 
     fn lines(&self) -> impl Iterator<Item = &Vec<String>> {

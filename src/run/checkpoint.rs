@@ -118,6 +118,11 @@ impl RunFolder {
 
 impl Identity {
     pub fn check_continues(&self, earlier: &Self) -> Result<()> {
+        ensure!(self.data.parent == earlier.data.parent, "it was started with another --from");
+        ensure!(
+            self.data.command == earlier.data.command,
+            "it ran another command, or other files"
+        );
         ensure!(self.data == earlier.data, "it was started on other data");
         let changes = earlier.settings.differences(&self.settings);
         ensure!(changes.is_empty(), "it was started with other settings: {}", changes.join("; "));

@@ -125,6 +125,14 @@ fn is_partial(entry: &fs::DirEntry) -> bool {
 
 /// After a crash or a full disk, `path` holds either all of `bytes` or what it held before.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
+    write_atomically_with(path, |file| file.write_all(bytes))
+}
+
+/// The same for whatever `fill` writes.
+pub fn write_atomically_with(
+    path: &Path,
+    fill: impl FnOnce(&mut File) -> io::Result<()>,
+) -> Result<()> {
     let write = || -> io::Result<()> {
         let folder =
             path.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."));
@@ -132,7 +140,7 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
             .prefix(PARTIAL)
             .permissions(Permissions::from_mode(0o666))
             .tempfile_in(folder)?;
-        file.as_file_mut().write_all(bytes)?;
+        fill(file.as_file_mut())?;
         file.as_file().sync_data()?;
         file.persist(path)?;
         Ok(())

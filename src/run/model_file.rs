@@ -10,7 +10,7 @@ use tch::Device;
 use super::{Checkpoint, RunFolder, migration, tensor_file};
 use crate::{
     features::{Features, Vocabulary},
-    locate::{Calibration, Fitted, Locator},
+    locate::{Calibration, DecodedLevels, Decoding, Fitted, Locator},
     method::{self, Stored},
     survey::{Hints, NotHeard, Role, Units},
 };
@@ -30,6 +30,8 @@ pub struct ModelFile {
     /// In whatever form the method saves it.
     estimator: serde_json::Value,
     calibration: Calibration,
+    #[serde(default)]
+    pub decoding: Option<DecodedLevels>,
 }
 
 /// What is needed to read more scans as the training data was read.
@@ -44,7 +46,8 @@ pub struct DataFacts {
 
 impl ModelFile {
     pub fn save(folder: &RunFolder, locator: &Locator, data: DataFacts) -> Result<()> {
-        let Stored { description, tensors } = locator.estimator().save()?;
+        let Stored { description, mut tensors } = locator.estimator().save()?;
+        tensors.extend(locator.decoding().into_iter().flat_map(Decoding::to_tensors));
         let file = Self {
             format_version: FORMAT_VERSION,
             data,
@@ -52,10 +55,20 @@ impl ModelFile {
             method: locator.method_name().into(),
             estimator: description,
             calibration: locator.calibration().clone(),
+            decoding: locator.decoding().map(|decoding| decoding.levels),
         };
         let json = serde_json::to_vec(&file)?;
         folder.write(WEIGHTS, tensor_file::encode(&tensors, &digest(&json)?)?)?;
         folder.write(JSON, json)
+    }
+
+    pub fn exists(folder: &RunFolder) -> bool {
+        folder.has(JSON)
+    }
+
+    /// Tells one stored model from any other.
+    pub fn sha256(folder: &RunFolder) -> Result<String> {
+        Ok(format!("{:x}", Sha256::digest(folder.read(WEIGHTS)?)))
     }
 
     pub fn read(folder: &RunFolder) -> Result<Self> {
@@ -80,12 +93,16 @@ impl ModelFile {
             )
         })?;
         let features = Arc::new(file.features);
-        let estimator = method
-            .load(&Stored { description: file.estimator, tensors }, features.clone(), device)
-            .map_err(|error| {
-                anyhow!("cannot load {}: {error:#}", folder.file(WEIGHTS).display())
-            })?;
-        Ok((Locator::new(Fitted { method, features, estimator }, file.calibration), file.data))
+        let cannot_load =
+            |error| anyhow!("cannot load {}: {error:#}", folder.file(WEIGHTS).display());
+        let decoding = file
+            .decoding
+            .map(|levels| Decoding::from_tensors(levels, &tensors, features.atlas.spots.len()));
+        let decoding = decoding.transpose().map_err(cannot_load)?;
+        let stored = Stored { description: file.estimator, tensors };
+        let estimator = method.load(&stored, features.clone(), device).map_err(cannot_load)?;
+        let locator = Locator::new(Fitted { method, features, estimator }, file.calibration);
+        Ok((locator.with_decoding(decoding), file.data))
     }
 
     fn bytes(folder: &RunFolder) -> Result<Vec<u8>> {

@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{method::NeighbourRule, metrics::Metrics, settings::Precision};
+use crate::{
+    locate::ReconstructionFigures, method::NeighbourRule, metrics::Metrics, settings::Precision,
+};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Summary {
@@ -15,6 +17,9 @@ pub struct Summary {
     #[serde(default)]
     pub validation_split: String,
     pub test_scans: usize,
+    /// Of the errors: `m`, `px`, or empty where it is not known.
+    #[serde(default)]
+    pub unit: String,
     /// What is odd in the data and bears on the test figures.
     #[serde(default)]
     pub cautions: Vec<String>,
@@ -27,6 +32,12 @@ pub struct Summary {
     pub baseline: Metrics,
     /// Test figures of the first network by itself, with no ensemble or neighbours.
     pub network_alone: Metrics,
+    /// Of the test scans, or with no test split of the training scans. None with no decoder.
+    #[serde(default)]
+    pub reconstruction: Option<ReconstructionFigures>,
+    /// Test figures of the model that this one updates.
+    #[serde(default, skip_serializing_if = "Metrics::is_empty")]
+    pub parent: Metrics,
     /// The neighbour settings of the method, or else of the baseline.
     pub knn: Option<NeighbourRule>,
     pub seed: u64,
@@ -55,9 +66,15 @@ pub struct DataHashes {
     /// The length of the coordinates' unit, where that is known and is not a metre.
     #[serde(default)]
     pub unit_m: Option<f64>,
+    /// Of the weights of the model that is updated.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent: Option<String>,
+    /// Of an outside method's command, and the files that it names.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Timings {
     /// Optimiser steps, over all phases and networks.
     pub steps: usize,

@@ -33,10 +33,12 @@ impl Table {
         self.text(row, column)?.parse().ok().filter(|number: &f64| number.is_finite())
     }
 
-    /// A row's cells from column `first` on. What is not a number reads as 0.
-    pub fn numbers_from(&self, row: usize, first: usize) -> Vec<f64> {
-        let number = |cell: &str| cell.parse().ok().filter(|number: &f64| number.is_finite());
-        self.rows[row].iter().skip(first).map(|cell| number(cell).unwrap_or(0.0)).collect()
+    /// A row's cells from column `first` on.
+    pub fn numbers_from(&self, row: usize, first: usize) -> impl Iterator<Item = Option<f64>> {
+        self.rows[row]
+            .iter()
+            .skip(first)
+            .map(|cell| cell.parse().ok().filter(|number: &f64| number.is_finite()))
     }
 }
 

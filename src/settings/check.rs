@@ -26,6 +26,7 @@ pub const RANGES: &[Range] = &[
     range("data.test_fraction", 0.0, 0.9),
     range("data.validation_fraction", 0.0, 0.9),
     range("data.label_fraction", 0.0, 1.0),
+    range("data.sparse_labels", 0.0, 1.0),
     range("data.removed_access_points", 0.0, 1.0),
     range("data.split_seed", 0.0, 4_294_967_295.0),
     range("input.exponent", 0.1, 10.0),
@@ -71,6 +72,7 @@ pub const RANGES: &[Range] = &[
     range("train.momentum", 0.0, 0.999),
     range("train.weight_decay", 0.0, 100.0),
     range("train.clip_norm", 0.0, 1e6),
+    range("train.update_share", 0.01, 10.0),
     range("train.validations", 1.0, 10_000.0),
     range("train.patience", 0.0, 10_000.0),
     range("train.members", 1.0, 32.0),
@@ -137,6 +139,10 @@ pub fn combination(settings: &Settings) -> Result<()> {
             "refining by neighbours and blending need a head over places; set head.neighbours=0 and blend.share=0",
         ),
         (
+            head.separate && (head.kind != HeadKind::Regression || train.members > 1),
+            "head.separate trains one network for each part of a regression head; set head.kind=regression and train.members=1",
+        ),
+        (
             blend.share > 0.0 && head.spread_m.0 == Some(0.0),
             "a blended scan lies between places, which hard targets cannot say; set blend.share=0",
         ),
@@ -150,9 +156,14 @@ pub fn combination(settings: &Settings) -> Result<()> {
              standardising and any representation but positive",
         ),
         (
-            loss.reconstruction == Reconstruction::CrossEntropy
+            settings.reconstruction() == Reconstruction::CrossEntropy
                 && model.output != Activation::Sigmoid,
             "cross-entropy reconstruction compares probabilities; set model.output=sigmoid and input.scale=1",
+        ),
+        (
+            settings.reconstruction() == Reconstruction::Scan && !settings.can_rebuild_scans(),
+            "a decoder of scans has two linear outputs for each access point, which rules out another \
+             model.output, tied weights, layer-wise pretraining and convolutions; set loss.reconstruction=auto",
         ),
         (
             model.decoder.0.is_some() && settings.pairs_layers(),

@@ -2,6 +2,12 @@
 
 use super::schema::*;
 
+/// LayerNorm takes two degrees of freedom from a code, and an activation about half of the rest. A
+/// code narrower than this cannot spare them, and is too narrow for a linear head to read.
+const MIN_WIDE_CODE: i64 = 16;
+/// Of the hidden layers that a narrow code is given.
+const HIDDEN_WIDTH: i64 = 128;
+
 /// How long a phase of training lasts.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Length {
@@ -73,7 +79,45 @@ impl Settings {
 
     /// The `model` settings, with what the other sections imply for them.
     pub fn whole_model(&self) -> Model {
-        Model { mirror: self.model.mirror || self.pairs_layers(), ..self.model.clone() }
+        let mut model =
+            Model { mirror: self.model.mirror || self.pairs_layers(), ..self.model.clone() };
+        if self.has_narrow_code() {
+            if self.loss.sparsity != SparsityKind::Kl {
+                model.code_activation.0.get_or_insert(Activation::Linear);
+            }
+            model.code_norm.0.get_or_insert(false);
+            if model.decoder_shape() == DecoderShape::Small {
+                model.decoder.0 = Some(vec![HIDDEN_WIDTH]);
+            }
+        }
+        model
+    }
+
+    /// The same for `head`.
+    pub fn whole_head(&self) -> Head {
+        let mut head = self.head.clone();
+        if self.has_narrow_code() && head.hidden.is_empty() && head.channels.is_empty() {
+            head.hidden.push(HIDDEN_WIDTH);
+        }
+        head
+    }
+
+    /// A model that is linear throughout is left so.
+    fn has_narrow_code(&self) -> bool {
+        self.model.activation != Activation::Linear
+            && self.model.encoder.last().is_some_and(|&code| code < MIN_WIDE_CODE)
+    }
+
+    pub(super) fn can_rebuild_scans(&self) -> bool {
+        !self.pairs_layers() && self.model.output == Activation::Linear
+    }
+
+    pub fn reconstruction(&self) -> Reconstruction {
+        match self.loss.reconstruction.0 {
+            Some(kind) => kind,
+            None if self.can_rebuild_scans() => Reconstruction::Scan,
+            None => Reconstruction::Squared,
+        }
     }
 
     pub fn supervision(&self) -> Supervision {
@@ -95,6 +139,10 @@ impl Model {
             None if self.mirror => DecoderShape::Mirror,
             None => DecoderShape::Small,
         }
+    }
+
+    pub fn has_code_norm(&self) -> bool {
+        self.code_norm.0.unwrap_or(self.layer_norm)
     }
 
     pub fn code_kind(&self) -> CodeKind {

@@ -34,6 +34,8 @@ pub struct Data {
     pub test_fraction: f64,
     pub validation_fraction: f64,
     pub label_fraction: f64,
+    #[serde(default)]
+    pub sparse_labels: f64,
     pub removed_access_points: f64,
     pub split_seed: u64,
 }
@@ -77,6 +79,8 @@ pub struct Model {
     pub(super) mirror: bool,
     pub activation: Activation,
     pub(super) code_activation: Auto<Activation>,
+    #[serde(default)]
+    pub(super) code_norm: Auto<bool>,
     pub output: Activation,
     pub layer_norm: bool,
     pub bias: bool,
@@ -91,6 +95,8 @@ pub struct Model {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Head {
     pub kind: HeadKind,
+    #[serde(default)]
+    pub separate: bool,
     pub hidden: Vec<i64>,
     pub channels: Vec<i64>,
     pub kernel: i64,
@@ -102,7 +108,7 @@ pub struct Head {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Loss {
-    pub reconstruction: Reconstruction,
+    pub(super) reconstruction: Auto<Reconstruction>,
     pub reduction: Reduction,
     pub reconstruction_weight: f64,
     pub(super) sparsity: SparsityKind,
@@ -136,6 +142,10 @@ pub struct Train {
     pub schedule: Schedule,
     pub clip_norm: f64,
     pub(super) freeze_encoder: bool,
+    #[serde(default = "yes")]
+    pub unlabelled: bool,
+    #[serde(default = "usual_update_share")]
+    pub update_share: f64,
     pub validations: usize,
     pub patience: usize,
     pub refit: bool,
@@ -158,6 +168,14 @@ fn stack() -> String {
     "stack".into()
 }
 
+fn yes() -> bool {
+    true
+}
+
+fn usual_update_share() -> f64 {
+    0.25
+}
+
 fn auto() -> HoldOut {
     HoldOut::Auto
 }
@@ -171,13 +189,13 @@ macro_rules! choices {
 }
 
 choices! {
-    Protocol { Official, Folds, Device, Month }
+    Protocol { Official, Folds, Device, Month, Update }
     HoldOut { Auto, Walks, Positions }
     Representation { Positive, #[serde(alias = "normalized")] Normalised, Exponential, Powed }
     Standardise { None, Survey, Scan }
     Activation { #[serde(alias = "affine")] Linear, Sigmoid, Tanh, Relu, Elu, Gelu }
     HeadKind { Places, Floors, MultiLabel, Regression }
-    Reconstruction { #[serde(alias = "mse")] Squared, #[serde(alias = "bce")] CrossEntropy }
+    Reconstruction { Scan, #[serde(alias = "mse")] Squared, #[serde(alias = "bce")] CrossEntropy }
     Reduction { Sum, Mean }
     SparsityKind { None, Kl, L1 }
     Pretraining { None, EndToEnd, LayerWise }
@@ -191,6 +209,12 @@ choices! {
 /// A value, or `"auto"` to have it derived.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Auto<T>(pub Option<T>);
+
+impl<T> Default for Auto<T> {
+    fn default() -> Self {
+        Self(None)
+    }
+}
 
 impl<T: Copy> Auto<T> {
     /// The value alone, or else all that `auto` tries.

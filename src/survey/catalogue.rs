@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail};
 use etcetera::BaseStrategy;
 use serde::Deserialize;
 
-use super::download::download;
+use super::{Coordinates, download::download};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -20,21 +20,31 @@ struct Entry {
     /// Where a person can get the set, and which files they need.
     source: String,
     files: String,
+    /// The unit of its coordinates, where its files do not say.
+    coordinates: Option<Coordinates>,
     url: Option<String>,
     #[serde(default)]
     sha256: BTreeMap<String, String>,
 }
 
-/// The folder of the set called `name`, downloaded if need be, and its credit.
-pub fn find(name: &str, on_note: &dyn Fn(&str)) -> Result<(PathBuf, Option<String>)> {
+/// What the catalogue knows of a set.
+pub struct Found {
+    pub folder: PathBuf,
+    pub credit: Option<String>,
+    pub coordinates: Option<Coordinates>,
+}
+
+/// The set called `name`, downloaded if need be.
+pub fn find(name: &str, on_note: &dyn Fn(&str)) -> Result<Found> {
     let entries = entries()?;
     let entry = entries.get(name);
     let credit = entry.map(|entry| {
         format!("{} ({})", entry.credit, entry.licence.as_deref().unwrap_or("no licence stated"))
     });
+    let coordinates = entry.and_then(|entry| entry.coordinates);
     let shared = env::var_os("LATENTLOC_DATA").map(|folder| Path::new(&folder).join(name));
     if let Some(folder) = shared.filter(|folder| folder.exists()) {
-        return Ok((folder, credit));
+        return Ok(Found { folder, credit, coordinates });
     }
     let Some(entry) = entry else {
         let names: Vec<_> = entries.keys().map(String::as_str).collect();
@@ -58,7 +68,7 @@ pub fn find(name: &str, on_note: &dyn Fn(&str)) -> Result<(PathBuf, Option<Strin
         download(url, &entry.sha256, &cached)
             .with_context(|| format!("cannot download {name} (or {by_hand})"))?;
     }
-    Ok((cached, credit))
+    Ok(Found { folder: cached, credit, coordinates })
 }
 
 /// The built-in entries, and a lab's own from the file that `LATENTLOC_CATALOGUE` names.

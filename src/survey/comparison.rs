@@ -14,6 +14,8 @@ const ODD_DIAGONALS: f64 = 0.5;
 const MAX_DIAGONALS: f64 = 20.0;
 /// Of that diagonal: how far rounding may move a position.
 const ROUNDING_SHARE: f64 = 0.002;
+/// x and y are the wrong way round if swapping them cuts the error by this factor.
+const SWAPPED_GAIN: f64 = 2.5;
 const MIN_POSITIONS_TO_JUDGE: usize = 5;
 const TEST_SCANS_SAMPLED: usize = 100;
 const TRAINING_SCANS_SAMPLED: usize = 3000;
@@ -55,24 +57,13 @@ pub fn pairs(survey: &Survey, guesses: impl IntoIterator<Item = Option<Point>>) 
 /// Refuses test labels that are in other terms than the `surveyed` ones. `pairs` has true positions
 /// with estimates of them.
 pub fn check_labels(surveyed: &[&Spot], test: &Survey, pairs: &[[Point; 2]]) -> Result<()> {
-    for (kind, part) in PARTS {
-        // Beside coordinates, a room is optional.
-        if kind != "room" || !test.label_kinds().coordinates {
-            check_spelling(
-                kind,
-                &names(surveyed.iter().copied(), part),
-                &names(spots(test), part),
-            )?;
-        }
-    }
+    check_spellings(surveyed, &Vec::from_iter(spots(test)), false)?;
     let Some(area) = Area::around(surveyed) else { return Ok(()) };
-    let error = |truth_of: fn(Point) -> Point| {
-        median(pairs.iter().map(|&[truth, guess]| distance(truth_of(truth), guess))).unwrap_or(0.0)
-    };
-    let as_given = error(|xy| xy);
+    let as_given = median_error(pairs, |xy| xy);
     let can_judge = split::positions(test).len() >= MIN_POSITIONS_TO_JUDGE;
     ensure!(
-        as_given <= 2.5 * error(|[x, y]| [y, x]) || (!can_judge && as_given < area.diagonal()),
+        as_given <= SWAPPED_GAIN * median_error(pairs, |[x, y]| [y, x])
+            || (!can_judge && as_given < area.diagonal()),
         "the test scans fit the survey far better with x and y (or longitude and latitude) \
          swapped; swap those columns, or their roles with --column"
     );
@@ -100,6 +91,49 @@ pub fn check_labels(surveyed: &[&Spot], test: &Survey, pairs: &[[Point; 2]]) -> 
         "the test positions lie in a far smaller area than their scans show; the test scans must \
          have the training data's unit"
     );
+    Ok(())
+}
+
+/// As [`check_labels`], for scans that may add new ground or correct old labels. `pairs` has only those
+/// that a model finds familiar.
+pub fn check_added_labels(surveyed: &[&Spot], added: &Survey, pairs: &[[Point; 2]]) -> Result<()> {
+    check_spellings(surveyed, &Vec::from_iter(spots(added)), true)?;
+    let positions: HashSet<[u64; 2]> =
+        pairs.iter().map(|[label, _]| label.map(f64::to_bits)).collect();
+    let Some(area) = Area::around(surveyed).filter(|_| positions.len() >= MIN_POSITIONS_TO_JUDGE)
+    else {
+        return Ok(());
+    };
+    let as_given = median_error(pairs, |xy| xy);
+    ensure!(
+        as_given <= SWAPPED_GAIN * median_error(pairs, |[x, y]| [y, x]),
+        "the new scans fit the survey far better with x and y swapped; swap those columns, or their roles with --column"
+    );
+    ensure!(
+        as_given <= 2.0 * area.diagonal(),
+        "the new scans' positions lie far from where their signals place them; they must have the parent's origin and unit"
+    );
+    Ok(())
+}
+
+fn median_error(pairs: &[[Point; 2]], truth_of: fn(Point) -> Point) -> f64 {
+    median(pairs.iter().map(|&[truth, guess]| distance(truth_of(truth), guess))).unwrap_or(0.0)
+}
+
+/// Refuses floors, buildings or rooms that are named otherwise than the `surveyed` ones.
+pub fn check_spellings(surveyed: &[&Spot], others: &[&Spot], may_all_be_new: bool) -> Result<()> {
+    let has_coordinates = others.iter().any(|spot| spot.xy.is_some());
+    for (kind, part) in PARTS {
+        // Beside coordinates, a room is optional.
+        if kind != "room" || !has_coordinates {
+            check_spelling(
+                kind,
+                &names(surveyed.iter().copied(), part),
+                &names(others.iter().copied(), part),
+                may_all_be_new,
+            )?;
+        }
+    }
     Ok(())
 }
 
@@ -177,6 +211,7 @@ fn check_spelling(
     kind: &str,
     known: &BTreeMap<String, &Name>,
     tested: &BTreeMap<String, &Name>,
+    may_all_be_new: bool,
 ) -> Result<()> {
     let digits = |key: &str| name_key(&key.replace(|c: char| !c.is_ascii_digit(), ""));
     // `F3` and `F4` have one form, `3F` another and `3` a third.
@@ -185,7 +220,7 @@ fn check_spelling(
         (!letters.is_empty() && key.starts_with(|c: char| c.is_ascii_digit()), letters)
     };
     let known_forms: HashSet<_> = known.keys().map(|key| form(key)).collect();
-    let none_shared = tested.keys().all(|key| !known.contains_key(key));
+    let none_shared = !may_all_be_new && tested.keys().all(|key| !known.contains_key(key));
     for (key, name) in tested.iter().filter(|(key, _)| !known.contains_key(*key)) {
         let is_other_form = !known_forms.contains(&form(key));
         let mut twins = known.iter().filter(|(other, _)| {
@@ -197,7 +232,7 @@ fn check_spelling(
         };
         if let Some((_, example)) = example {
             bail!(
-                "the test scans have a {kind} `{name}`, where the training data has such as \
+                "the scans have a {kind} `{name}`, where the training data has such as \
                  `{example}`; spell them alike, or leave that label out with --column NAME=ignore"
             );
         }

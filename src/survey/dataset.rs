@@ -44,14 +44,26 @@ impl Dataset {
         flags: &Conventions,
         on_note: &dyn Fn(&str),
     ) -> Result<Self> {
+        Self::load_for(None, data, test_file, flags, on_note)
+    }
+
+    /// With a stored `model`'s hints and units, the data is read as more of that model's.
+    pub fn load_for(
+        model: Option<(&Hints, Units)>,
+        data: &Path,
+        test_file: Option<&Path>,
+        flags: &Conventions,
+        on_note: &dyn Fn(&str),
+    ) -> Result<Self> {
+        let no_hints = Hints::default();
+        let hints = model.map_or(&no_hints, |(hints, _)| hints);
         let Located { mut description, layout } = locate(data, flags, on_note)?;
         let conventions = description.read.clone();
         let name = description.name.clone().unwrap_or_default();
         let mut names_used = BTreeSet::new();
         let (mut train, test) = match &layout {
             Some(layout) => {
-                let reading =
-                    read::whole(&layout.train, Guidance::new(&conventions, &Hints::default()))?;
+                let reading = read::whole(&layout.train, Guidance::new(&conventions, hints))?;
                 names_used = reading.names_used;
                 (reading.survey, None)
             }
@@ -67,8 +79,15 @@ impl Dataset {
             [] => Picture::all_among(&files)?,
             entries => entries.iter().map(Picture::of_entry).collect::<Result<_>>()?,
         };
-        let units =
-            Units::settle(&mut train, &conventions, &pictures).with_context(|| name.clone())?;
+        let units = match model {
+            Some((hints, units)) => hints
+                .identity
+                .check_matches(train.columns)
+                .and_then(|()| units.adopt(&mut train, &conventions))
+                .map(|()| units),
+            None => Units::settle(&mut train, &conventions, &pictures),
+        };
+        let units = units.with_context(|| name.clone())?;
         let plans: Vec<Plan> = pictures
             .into_iter()
             .map(|picture| picture.place(&train, units))
@@ -82,9 +101,11 @@ impl Dataset {
         let mut dataset = Self { train, test, units, plans, description, unused_files };
         if let Some(first) = test_files.first() {
             let train = &dataset.train;
-            let hints = Hints::new(&train.access_points, train.columns, dataset.not_heard(), units);
+            let own_hints =
+                Hints::new(&train.access_points, train.columns, dataset.not_heard(), units);
+            let hints = model.map_or(&own_hints, |(hints, _)| hints);
             let conventions = conventions.clone().for_later_files();
-            let reading = read::whole(&test_files, Guidance::new(&conventions, &hints))?;
+            let reading = read::whole(&test_files, Guidance::new(&conventions, hints))?;
             names_used.extend(reading.names_used);
             let mut test = reading.survey;
             train
@@ -196,8 +217,10 @@ fn locate(data: &Path, flags: &Conventions, on_note: &dyn Fn(&str)) -> Result<Lo
         let name = Some(DEMO.into());
         Description { name, simulated: true, ..Description::default() }
     } else {
-        let (folder, credit) = catalogue::find(&data.to_string_lossy(), on_note)?;
-        let found = describe(&folder)?;
+        let catalogue::Found { folder, credit, coordinates } =
+            catalogue::find(&data.to_string_lossy(), on_note)?;
+        let mut found = describe(&folder)?;
+        found.read.coordinates = found.read.coordinates.or(coordinates);
         Description { credit: credit.or(found.credit.clone()), ..found }
     };
     description.read = description.read.overridden_by(flags);

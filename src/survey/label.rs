@@ -122,6 +122,20 @@ impl LabelKinds {
     }
 }
 
+impl std::fmt::Display for LabelKinds {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let all = [
+            (self.coordinates, "coordinates"),
+            (self.floors, "floors"),
+            (self.buildings, "buildings"),
+            (self.rooms, "rooms"),
+        ];
+        let names: Vec<&str> =
+            all.into_iter().filter_map(|(is_so, name)| is_so.then_some(name)).collect();
+        f.write_str(&if names.is_empty() { "nothing".into() } else { names.join(" and ") })
+    }
+}
+
 /// Numbers by value, then words whatever their case.
 pub fn natural_order(a: &str, b: &str) -> Ordering {
     if a == b {

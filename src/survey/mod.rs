@@ -11,7 +11,7 @@ mod floors;
 mod inspect;
 mod label;
 mod layout;
-mod misplaced;
+pub mod misplaced;
 mod plans;
 mod read;
 mod scans;
@@ -22,7 +22,10 @@ pub mod split;
 mod units;
 mod workbook;
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::{
+    collections::HashMap,
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+};
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -35,7 +38,7 @@ pub use floors::{floor_number, floor_order, floors_between};
 pub use inspect::{Inspection, in_words};
 pub use label::{Label, LabelKinds, Name, Origin, Spot, name_key, natural_order, same_name};
 pub use plans::{Plan, decode_picture};
-pub use read::{FileNotes, is_in_range};
+pub use read::{FileNotes, GivenAnswer, is_in_range, read_answers};
 pub use scans::{Scan, Scans, SparseTable};
 pub use units::{Frame, Units};
 
@@ -117,6 +120,25 @@ impl Survey {
             files: self.files.clone(),
             misplaced: self.misplaced.clone(),
         }
+    }
+
+    /// Adds the scans of `other`, whose access points are matched by their addresses.
+    pub fn append(&mut self, other: &Self) {
+        let mut known: HashMap<String, u32> =
+            self.access_points.iter().map(|name| address_key(name)).zip(0..).collect();
+        let mut numbers = Vec::new();
+        for name in &other.access_points {
+            numbers.push(*known.entry(address_key(name)).or_insert_with(|| {
+                self.access_points.push(name.clone());
+                self.access_points.len() as u32 - 1
+            }));
+        }
+        for scan in other.scans.iter() {
+            self.scans.push(
+                &mut scan.readings().map(|(index, dbm)| (numbers[index as usize], dbm)).collect(),
+            );
+        }
+        self.labels.extend(other.labels.iter().cloned());
     }
 
     /// Drops the other access points and their readings.

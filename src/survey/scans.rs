@@ -32,6 +32,11 @@ impl<'a> Scan<'a> {
         self.access_points.iter().copied().zip(self.levels.iter().copied())
     }
 
+    /// Equal for equal scans.
+    pub fn key(self) -> Vec<(u32, u32)> {
+        self.readings().map(|(access_point, level)| (access_point, level.to_bits())).collect()
+    }
+
     /// The readings that both have to the decibel, as a share of the longer scan.
     pub fn share_equal_to(self, other: Self) -> f64 {
         let is_in_other = |(access_point, level): &(u32, f32)| {

@@ -94,11 +94,16 @@ fn remove_passers_by(survey: &mut Survey) -> (usize, String) {
     (before - survey.access_points.len(), what.into())
 }
 
-/// For each access point, at how many surveyed positions it is heard. 0 with no coordinates.
+/// For each access point, at how many positions it is heard. 0 with no coordinates. Each unlabelled
+/// scan may be from a position of its own.
 fn positions_hearing(survey: &Survey) -> Vec<usize> {
     let mut counts = vec![0; survey.access_points.len()];
     if survey.label_kinds().coordinates {
-        for rows in split::positions(survey) {
+        let kinds = survey.label_kinds();
+        let unlabelled = survey.rows_where(|row| !kinds.is_complete(&survey.labels[row].spot));
+        for rows in
+            split::positions(survey).into_iter().chain(unlabelled.into_iter().map(|row| vec![row]))
+        {
             let heard: HashSet<&u32> =
                 rows.iter().flat_map(|&row| survey.scans.get(row).access_points).collect();
             heard.into_iter().for_each(|&index| counts[index as usize] += 1);

@@ -91,7 +91,16 @@ impl Units {
 
     /// Applies the training data's units to other labelled scans, unless those plainly have others.
     pub fn adopt(self, survey: &mut Survey, conventions: &Conventions) -> Result<()> {
-        tidy(survey, self.length, conventions)?;
+        // A stated length is turned into metres where the training data's unit is taken for that.
+        let stated =
+            conventions.coordinates.or(survey.files.iter().find_map(|file| file.unit_of(Role::X)));
+        let is_taken_for_metres =
+            !self.degrees && self.metre.is_none() && stated.and_then(Coordinates::metres).is_some();
+        tidy(
+            survey,
+            self.length.or(is_taken_for_metres.then_some(Coordinates::Metres)),
+            conventions,
+        )?;
 
         let degrees = match conventions.coordinates {
             Some(coordinates) => coordinates == Coordinates::Degrees,
@@ -113,6 +122,15 @@ impl Units {
     /// The length of one unit of x and y, where that is known and is not degrees.
     pub fn unit_m(self) -> Option<f64> {
         self.length.and_then(Coordinates::metres).or(self.pixel_m)
+    }
+
+    /// The symbol for the unit of errors, or nothing if that is not known.
+    pub fn error_unit(self) -> &'static str {
+        match self.length {
+            _ if self.degrees || self.unit_m().is_some() => "m",
+            Some(Coordinates::Pixels) => "px",
+            _ => "",
+        }
     }
 
     /// What the figures' lengths are in, unless that goes without saying.

@@ -12,7 +12,7 @@ mod step_inputs;
 mod trainer;
 
 use optimizer::Optimizer;
-pub use phase::{Phase, phases};
+pub use phase::{Phase, Start, phases};
 pub use record::{Curve, Figures, Part, PhaseName, Quantity, Record, Stage};
 use schedule::learning_rate;
 pub use trainer::{Cursor, Observer, Trainer, Validation};

@@ -38,11 +38,12 @@ impl Optimizer {
         &self.flat
     }
 
-    /// The numbers that change from step to step: the learning rate, that rate with the first
-    /// moment's bias corrected, and the correction for the root of the second. `step` counts from 0.
-    pub fn rates(learning_rate: f64, step: usize) -> [f64; 3] {
+    /// The numbers that change from step to step: minus the learning rate, the same with the first
+    /// moment's bias corrected, the correction for the root of the second, and the factor by which
+    /// AdamW shrinks the weights. `step` counts from 0.
+    pub fn rates(learning_rate: f64, weight_decay: f64, step: usize) -> [f64; 4] {
         let [first, second] = BETAS.map(|beta| 1.0 - beta.powf(step as f64 + 1.0));
-        [learning_rate, learning_rate / first, second.sqrt()]
+        [-learning_rate, -learning_rate / first, second.sqrt(), 1.0 - learning_rate * weight_decay]
     }
 
     /// `rates` holds [`Self::rates`] on the device, so that a step reads nothing from the host.
@@ -56,17 +57,14 @@ impl Optimizer {
         });
         let gradients = clipped.as_ref().map_or(gradients, |clipped| clipped);
         if matches!(rule, Rule::Adam | Rule::Adamw) && ops::has_kernels(&weights) {
-            let [rate, corrected_rate, correction] =
-                [0, 1, 2].map(|index| rates.double_value(&[index]) as f32);
-            let (l2, shrink) = if rule == Rule::Adam {
-                (weight_decay as f32, 1.0)
-            } else {
-                (0.0, 1.0 - rate * weight_decay as f32)
-            };
+            let [corrected_rate, correction, shrink] =
+                [1, 2, 3].map(|index| rates.double_value(&[index]) as f32);
+            let (l2, shrink) =
+                if rule == Rule::Adam { (weight_decay as f32, 1.0) } else { (0.0, shrink) };
             let step = AdamStep {
                 betas: BETAS,
                 epsilon: EPSILON as f32,
-                rate: corrected_rate,
+                rate: -corrected_rate,
                 correction,
                 l2,
                 shrink,
@@ -74,17 +72,17 @@ impl Optimizer {
             return ops::adam(&weights, &self.moments, gradients, step);
         }
 
-        let [rate, corrected_rate, correction] = [0, 1, 2].map(|index| rates.get(index));
+        let [rate, corrected_rate, correction, shrink] = [0, 1, 2, 3].map(|index| rates.get(index));
         let [mut first, mut second] = [0, 1].map(|index| self.moments.get(index));
         let mut gradient = flatten(gradients);
 
         if weight_decay > 0.0 && rule == Rule::Adamw {
-            weights *= &rate * -weight_decay + 1.0;
+            weights *= shrink;
         } else if weight_decay > 0.0 {
             gradient += &self.flat * weight_decay;
         }
 
-        let change = match rule {
+        let (direction, rate) = match rule {
             Rule::Sgd { momentum } | Rule::Rmsprop { momentum } => {
                 if matches!(rule, Rule::Rmsprop { .. }) {
                     _ = second.lerp_(&gradient.square(), 1.0 - RMSPROP_SMOOTHING);
@@ -92,19 +90,19 @@ impl Optimizer {
                 }
                 first *= momentum;
                 first += gradient;
-                first * rate
+                (first, rate)
             }
             Rule::Adam | Rule::Adamw => {
                 _ = second.lerp_(&gradient.square(), 1.0 - BETAS[1]);
-                first.lerp_(&gradient, 1.0 - BETAS[0]) * corrected_rate
-                    / (second.sqrt() / correction + EPSILON)
+                let root = second.sqrt() / correction + EPSILON;
+                (first.lerp_(&gradient, 1.0 - BETAS[0]) / root, corrected_rate)
             }
             Rule::Adamax => {
                 second.copy_(&(&second * BETAS[1]).maximum(&(gradient.abs() + EPSILON)));
-                first.lerp_(&gradient, 1.0 - BETAS[0]) * corrected_rate / second
+                (first.lerp_(&gradient, 1.0 - BETAS[0]) / second, corrected_rate)
             }
         };
-        weights -= change;
+        _ = weights.addcmul_(&direction, &rate);
     }
 }
 

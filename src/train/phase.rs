@@ -2,9 +2,9 @@
 
 use super::Part;
 use crate::{
-    features::Examples,
-    model::Task,
-    settings::{Length, Pretraining, Settings, Supervision},
+    features::{Examples, Features},
+    model::{Architecture, BatchRows, Task},
+    settings::{DecoderShape, Length, Pretraining, Settings, Supervision},
 };
 
 /// Left to itself, a phase shows each position this often, within limits.
@@ -13,36 +13,68 @@ const MIN_STEPS: usize = 600;
 const MAX_STEPS: usize = 4000;
 /// A room with more scans than this counts as several positions.
 const MAX_SCANS_PER_POSITION: usize = 30;
+/// Of the learning rate, where an update has little to learn and the whole rate would only shake it.
+const GENTLE_RATE: f64 = 1.0 / 3.0;
 
 #[derive(Clone, Debug)]
 pub struct Phase {
     pub part: Part,
     pub task: Task,
-    /// How many of the examples it draws from.
+    /// How many of the examples it draws from. Any others are unlabelled.
     pub scans: usize,
+    pub rows: BatchRows,
+    /// The top of the schedule.
+    pub learning_rate: f64,
     /// What the schedule spans.
     pub steps: usize,
     /// Fewer than `steps` when repeating a fit that stopped early.
     pub stop_at: usize,
 }
 
-/// `positions` is how many there are to tell apart.
-pub fn phases(settings: &Settings, examples: &Examples, positions: usize) -> Vec<Phase> {
+/// What a network's weights start from.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Start {
+    Random,
+    /// Trained ones, so it is not pretrained and takes fewer steps.
+    Parent {
+        has_new_positions: bool,
+    },
+}
+
+pub fn phases(
+    settings: &Settings,
+    examples: &Examples,
+    features: &Features,
+    start: Start,
+) -> Vec<Phase> {
     let Settings { pretrain, train, model, .. } = settings;
+    let Features { vocabulary, atlas, places, .. } = features;
+    let architecture = Architecture::of(settings, vocabulary.shape());
+    let positions = if places.is_walked { places.len() } else { atlas.spots.len() };
+    let learning_rate = match start {
+        Start::Parent { has_new_positions: false } => GENTLE_RATE * train.learning_rate,
+        _ => train.learning_rate,
+    };
     let phase = |part: Part, task: Task, length: Length| {
-        let needs_labels = matches!(task, Task::FineTune | Task::Head);
-        let scans = if needs_labels { examples.labelled() } else { examples.order.len() };
-        let steps = match length {
+        let scans = if task.locates() { examples.labelled() } else { examples.order.len() };
+        let drawn = train.batch_size.min(scans);
+        let mut steps = match length {
             Length::Steps(steps) => steps,
-            Length::Epochs(epochs) => (epochs * scans).div_ceil(train.batch_size.min(scans)),
+            Length::Epochs(epochs) => (epochs * scans).div_ceil(drawn),
             Length::Auto => {
                 let positions = positions.max(scans / MAX_SCANS_PER_POSITION);
                 (VISITS_PER_POSITION * positions / train.batch_size).clamp(MIN_STEPS, MAX_STEPS)
             }
         };
-        Phase { part, task, scans, steps, stop_at: steps }
+        if start != Start::Random {
+            steps = (steps as f64 * train.update_share).ceil() as usize;
+        }
+        let rows =
+            BatchRows::for_training(task, &architecture, drawn, examples.order.len() - scans);
+        Phase { part, task, scans, rows, learning_rate, steps, stop_at: steps }
     };
     let mut phases = match pretrain.mode {
+        _ if start != Start::Random => Vec::new(),
         Pretraining::None => Vec::new(),
         Pretraining::EndToEnd => vec![phase(Part::Pretrain, Task::Autoencoder, pretrain.length())],
         Pretraining::LayerWise => (0..model.channels.len() + model.encoder.len())
@@ -56,5 +88,10 @@ pub fn phases(settings: &Settings, examples: &Examples, positions: usize) -> Vec
         Supervision::Joint => Task::Joint,
     };
     phases.push(phase(Part::Main, task, train.length()));
+    // Fine-tuning moves the code away from what the decoder learnt to read.
+    let has_own_weights = model.decoder_shape() != DecoderShape::Tied || model.bias;
+    if task == Task::FineTune && settings.has_decoder() && has_own_weights {
+        phases.push(phase(Part::Decoder, Task::Decoder, pretrain.length()));
+    }
     phases
 }

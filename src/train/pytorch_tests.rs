@@ -8,8 +8,8 @@ use tch::{Device, Kind, Tensor};
 use super::{Optimizer, learning_rate};
 use crate::{
     backend::{Mode, Rows, SparseRows},
-    features::{Atlas, Batch, Places},
-    model::{Architecture, Network, Objective, Task, Term},
+    features::{Atlas, Batch, Encoding, Places},
+    model::{Architecture, BatchRows, Network, Objective, Task, Term},
     settings::{Layers, Length, Precision, Settings},
 };
 
@@ -43,10 +43,11 @@ fn sparse(dense: &Tensor) -> SparseRows {
 fn network_and_batch(case: &Value) -> (Network, Batch) {
     let spots = [("0", [-2.0, 0.0]), ("0", [4.0, 1.0]), ("1", [-2.0, 0.0]), ("1", [4.0, 1.0])];
     let atlas = Atlas::of_points(&spots);
-    let Settings { model, head, .. } = settings(case);
-    let places = Places::of(&atlas, Some(1.0), false, &head);
+    let settings = settings(case);
+    let places = Places::of(&atlas, Some(1.0), false, &settings.head);
     let input_shape = serde_json::from_value(case["shape"].clone()).unwrap();
-    let architecture = Architecture { model, head, input_shape, has_decoder: true };
+    let whole = Architecture::of(&settings, input_shape);
+    let architecture = Architecture { model: settings.model, head: settings.head, ..whole };
     let network = Network::new(&architecture, &atlas, &places, 0, Device::Cpu).unwrap();
 
     let weights: BTreeMap<_, _> = case["weights"]
@@ -59,7 +60,18 @@ fn network_and_batch(case: &Value) -> (Network, Batch) {
     network.load(|name| weights.get(name)).unwrap();
     let [clean, corrupted, target] =
         ["clean", "corrupted", "target"].map(|part| sparse(&tensor(&case["batch"][part])));
-    (network, Batch { clean: Rows::Sparse(clean), corrupted: Rows::Sparse(corrupted), target })
+    // A decoder of scans takes the clean values as decibels, of which 1 is then its unit.
+    let encoding = Encoding {
+        input: settings.input,
+        floor: -20.0,
+        span: 20.0,
+        faintest: -20.0,
+        mean: 0.0,
+        deviation: 1.0,
+    };
+    let db_above_floor = clean.shallow_clone();
+    let clean = Rows::Sparse(clean).into();
+    (network, Batch { db_above_floor, encoding, clean, corrupted: Rows::Sparse(corrupted), target })
 }
 
 fn gradients(network: &Network, terms: &[Term]) -> Vec<Tensor> {
@@ -79,8 +91,14 @@ fn f32_mode(tuned: bool) -> Mode {
 fn losses_and_gradients_match() {
     for (case, tuned) in cases("models").iter().flat_map(|case| [(case, false), (case, true)]) {
         let (network, batch) = network_and_batch(case);
-        let terms = f32_mode(tuned)
-            .during(|| Objective::new(&network, &settings(case)).terms(Task::Joint, &batch, None));
+        let terms = f32_mode(tuned).during(|| {
+            Objective::new(&network, &settings(case)).terms(
+                Task::Joint,
+                &batch,
+                BatchRows::all(batch.target.values.size()[0] as usize),
+                None,
+            )
+        });
         assert_eq!(terms.len(), case["terms"].as_object().unwrap().len());
         for term in &terms {
             let expected = case["terms"][term.name].as_f64().unwrap();
@@ -111,6 +129,7 @@ fn optimisers_and_schedules_take_the_same_steps() {
         for step in 0..steps {
             let rates = Optimizer::rates(
                 learning_rate(train.schedule, train.learning_rate, step, steps),
+                train.weight_decay,
                 step,
             );
             let gradients = in_two(tensor(&case["gradients"]).get(step as i64));
@@ -133,9 +152,13 @@ fn a_new_loss_term_in_plain_tch_adds_its_gradient_through_the_kernels() {
     let (network, batch) = network_and_batch(case);
     let gradient = |tuned, weight| {
         f32_mode(tuned).during(|| {
-            let mut terms =
-                Objective::new(&network, &settings(case)).terms(Task::Joint, &batch, None);
-            let code = network.autoencoder.code(&batch.clean);
+            let mut terms = Objective::new(&network, &settings(case)).terms(
+                Task::Joint,
+                &batch,
+                BatchRows::all(batch.target.values.size()[0] as usize),
+                None,
+            );
+            let code = network.autoencoder.code(batch.clean());
             terms.push(Term::new("novel", code.sin().sum(Kind::Float), weight));
             Tensor::cat(
                 &gradients(&network, &terms)
@@ -162,7 +185,8 @@ fn fused_adam_matches_across_parameters_and_threads() {
             Layers::default().set("train.optimizer", "adamw").unwrap().resolve().unwrap().train;
         let optimizer = Optimizer::new(tensors(0.0).into(), train);
         for step in 0..3 {
-            let rates = Tensor::from_slice(&Optimizer::rates(0.1, step)).to_kind(Kind::Float);
+            let rates = Tensor::from_slice(&Optimizer::rates(0.1, train.weight_decay, step))
+                .to_kind(Kind::Float);
             Mode { tuned, precision: Precision::F32 }
                 .during(|| optimizer.update(&tensors(step as f64 + 1.0), &rates));
         }

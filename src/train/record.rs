@@ -63,6 +63,8 @@ pub enum Part {
     /// Pretraining of one layer, counted from 1.
     Layer(usize),
     Main,
+    /// Fitting the decoder to the encoder as it ended up.
+    Decoder,
 }
 
 impl Curve {
@@ -121,6 +123,7 @@ impl From<PhaseName> for String {
         match part {
             Part::Pretrain => format!("{stage}{member} pretrain"),
             Part::Layer(layer) => format!("{stage}{member} layer {layer}"),
+            Part::Decoder => format!("{stage}{member} decoder"),
             Part::Main => format!("{stage}{member}"),
         }
     }
@@ -139,6 +142,7 @@ impl TryFrom<String> for PhaseName {
         let member = words.get(1).and_then(|word| word.parse().ok());
         let part = match words[1 + usize::from(member.is_some())..] {
             [] => Part::Main,
+            ["decoder"] => Part::Decoder,
             ["pretrain"] => Part::Pretrain,
             ["layer", layer] => Part::Layer(layer.parse()?),
             _ => bail!("`{text}` is no phase"),

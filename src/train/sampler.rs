@@ -1,6 +1,8 @@
 //! Which scans make each batch.
 
-use rand::SeedableRng;
+use std::ops::Range;
+
+use rand::{SeedableRng, seq::SliceRandom};
 use rand_pcg::Pcg64;
 use tch::{Device, Tensor};
 
@@ -9,7 +11,7 @@ use crate::{backend::derive_seed, features::Epochs};
 /// Shuffled epochs laid end to end. Every batch is full, and a batch depends
 /// only on the seed and the step, so there is no state to save.
 pub struct BatchSampler<'a> {
-    epochs: &'a Epochs,
+    source: Source<'a>,
     scans: usize,
     batch_size: usize,
     seed: u64,
@@ -18,15 +20,21 @@ pub struct BatchSampler<'a> {
     window: Option<(usize, Tensor)>,
 }
 
+pub enum Source<'a> {
+    /// So many of the first rows, with partners.
+    First(usize, &'a Epochs),
+    /// Each of these rows once an epoch, as its own partner.
+    Unlabelled(Range<usize>),
+}
+
 impl<'a> BatchSampler<'a> {
-    pub fn new(
-        epochs: &'a Epochs,
-        scans: usize,
-        batch_size: usize,
-        seed: u64,
-        device: Device,
-    ) -> Self {
-        Self { epochs, scans, batch_size: batch_size.min(scans), seed, device, window: None }
+    /// `batch_size` is at most the number of rows.
+    pub fn new(source: Source<'a>, batch_size: usize, seed: u64, device: Device) -> Self {
+        let scans = match &source {
+            Source::First(scans, _) => *scans,
+            Source::Unlabelled(rows) => rows.len(),
+        };
+        Self { source, scans, batch_size, seed, device, window: None }
     }
 
     pub fn epochs_after(&self, steps: usize) -> f64 {
@@ -51,7 +59,14 @@ impl<'a> BatchSampler<'a> {
     }
 
     fn order(&self, epoch: usize) -> Vec<[i64; 2]> {
-        self.epochs
-            .epoch(self.scans, &mut Pcg64::seed_from_u64(derive_seed(self.seed, epoch as u64)))
+        let rng = &mut Pcg64::seed_from_u64(derive_seed(self.seed, epoch as u64));
+        match &self.source {
+            Source::First(scans, epochs) => epochs.epoch(*scans, rng),
+            Source::Unlabelled(rows) => {
+                let mut pairs: Vec<[i64; 2]> = rows.clone().map(|row| [row as i64; 2]).collect();
+                pairs.shuffle(rng);
+                pairs
+            }
+        }
     }
 }

@@ -10,12 +10,14 @@ use super::{Curve, Figures, Optimizer, Phase, Quantity, Trainer, step_inputs::St
 use crate::{
     backend::{self, CudaGraph, Mode, Recording, Replay},
     features::Examples,
-    model::{Objective, Term},
+    model::{BatchRows, Objective, Task, Term},
     settings::Settings,
 };
 
 /// Room for the total and its terms.
 const MAX_TERMS: i64 = 16;
+/// Which of a step's scalars is the share of the phase that is done.
+const PROGRESS: i64 = 4;
 
 pub struct Stepper<'a> {
     pub step_inputs: StepInputs<'a>,
@@ -28,6 +30,7 @@ pub struct Learner<'a> {
     examples: &'a Examples,
     settings: &'a Settings,
     phase: &'a Phase,
+    rows: BatchRows,
     mode: Mode,
     pub optimizer: Optimizer,
     /// The loss and its terms, summed over the steps since the last record.
@@ -37,15 +40,17 @@ pub struct Learner<'a> {
 
 impl<'a> Stepper<'a> {
     pub fn new(trainer: &Trainer<'a>, phase: &'a Phase, seed: u64) -> Self {
-        let Trainer { objective, examples, epochs, settings, stacked, .. } = *trainer;
+        let Trainer { objective, examples, settings, .. } = *trainer;
         let device = examples.device();
-        let mut step_inputs = StepInputs::new(epochs, settings.train, phase, seed, stacked, device);
-        let parameters = parameters_reached(trainer, phase, &step_inputs.prepare(0));
+        let mut step_inputs = StepInputs::new(trainer, phase, seed);
+        let rows = BatchRows { members: trainer.stacked, ..phase.rows };
+        let parameters = parameters_reached(trainer, phase, rows, &step_inputs.prepare(0));
         let learner = Learner {
             objective,
             examples,
             settings,
             phase,
+            rows,
             mode: Mode::for_training(&settings.train),
             optimizer: Optimizer::new(parameters, settings.train),
             sums: Tensor::zeros([MAX_TERMS], (Kind::Float, device)),
@@ -83,12 +88,20 @@ impl<'a> Stepper<'a> {
 
 /// The network's parameters that the phase's loss depends on, as one trial pass shows. The others
 /// are left out of the optimiser, whose weight decay would shrink them.
-fn parameters_reached(trainer: &Trainer, phase: &Phase, inputs: &[Tensor]) -> Vec<Tensor> {
+fn parameters_reached(
+    trainer: &Trainer,
+    phase: &Phase,
+    rows: BatchRows,
+    inputs: &[Tensor],
+) -> Vec<Tensor> {
     let Trainer { objective, examples, settings, .. } = *trainer;
-    let mut parameters: Vec<Tensor> = objective.network.weights().into_values().collect();
+    let mut weights = objective.network.weights();
+    // A tied decoder reaches the encoder's weights, which must stay as the head knows them.
+    weights.retain(|name, _| phase.task != Task::Decoder || name.starts_with("decoder."));
+    let mut parameters: Vec<Tensor> = weights.into_values().collect();
     parameters.retain(Tensor::requires_grad);
     let batch = examples.batch(&inputs[0], settings.blend.share, &settings.corruption);
-    let terms = objective.terms(phase.task, &batch, Some(&inputs[1].get(3)));
+    let terms = objective.terms(phase.task, &batch, rows, Some(&inputs[1].get(PROGRESS)));
     let gradients = Tensor::run_backward(&[Term::total(&terms)], &parameters, false, false);
     let reached = parameters.into_iter().zip(gradients).filter(|(_, gradient)| gradient.defined());
     reached.map(|(parameter, _)| parameter).collect()
@@ -110,7 +123,12 @@ impl Learner<'_> {
         self.mode.during(|| {
             let batch =
                 self.examples.batch(rows, self.settings.blend.share, &self.settings.corruption);
-            let terms = self.objective.terms(self.phase.task, &batch, Some(&scalars.get(3)));
+            let terms = self.objective.terms(
+                self.phase.task,
+                &batch,
+                self.rows,
+                Some(&scalars.get(PROGRESS)),
+            );
             let total = Term::total(&terms);
             let gradients =
                 Tensor::run_backward(&[&total], &self.optimizer.parameters, false, false);

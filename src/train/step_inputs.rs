@@ -2,48 +2,53 @@
 
 use tch::{Device, Tensor};
 
-use super::{Optimizer, Phase, learning_rate, sampler::BatchSampler};
+use super::{
+    Optimizer, Phase, Trainer, learning_rate,
+    sampler::{BatchSampler, Source},
+};
 use crate::{
     backend::{self, derive_seed},
-    features::Epochs,
-    settings,
+    settings::Schedule,
 };
 
 /// How many steps' rates go to the device at once.
 const STEPS_PER_TABLE: usize = 512;
 
 pub struct StepInputs<'a> {
-    train: settings::Train,
+    schedule: Schedule,
+    peak_rate: f64,
+    weight_decay: f64,
     steps: usize,
     seed: u64,
     device: Device,
-    /// One for each member that the network stands for.
+    /// For each member that the network stands for: its own, and then any of unlabelled scans.
     pub samplers: Vec<BatchSampler<'a>>,
     /// A first step, and a row of [`Self::scalars`] for each step from there.
     table: Option<(usize, Tensor)>,
 }
 
 impl<'a> StepInputs<'a> {
-    pub fn new(
-        epochs: &'a Epochs,
-        train: settings::Train,
-        phase: &Phase,
-        seed: u64,
-        stacked: usize,
-        device: Device,
-    ) -> Self {
-        let sampler = |member| {
-            BatchSampler::new(
-                epochs,
-                phase.scans,
-                train.batch_size,
-                derive_seed(seed, member),
+    pub fn new(trainer: &Trainer<'a>, phase: &Phase, seed: u64) -> Self {
+        let Trainer { examples, epochs, settings, stacked, .. } = *trainer;
+        let device = examples.device();
+        let mut samplers = Vec::new();
+        for member in 1..=stacked as u64 {
+            let seed = derive_seed(seed, member);
+            samplers.push(BatchSampler::new(
+                Source::First(phase.scans, epochs),
+                phase.rows.drawn,
+                seed,
                 device,
-            )
-        };
-        let samplers = (1..=stacked as u64).map(sampler).collect();
+            ));
+            if phase.rows.unlabelled > 0 {
+                let source = Source::Unlabelled(phase.scans..examples.order.len());
+                samplers.push(BatchSampler::new(source, phase.rows.unlabelled, !seed, device));
+            }
+        }
         Self {
-            train,
+            schedule: settings.train.schedule,
+            peak_rate: phase.learning_rate,
+            weight_decay: settings.train.weight_decay,
             steps: phase.steps,
             seed: derive_seed(seed, 0),
             device,
@@ -53,7 +58,7 @@ impl<'a> StepInputs<'a> {
     }
 
     pub fn learning_rate(&self, step: usize) -> f64 {
-        learning_rate(self.train.schedule, self.train.learning_rate, step, self.steps)
+        learning_rate(self.schedule, self.peak_rate, step, self.steps)
     }
 
     /// Returns the step's rows and scalars. Seeding each step makes its number the whole random state.
@@ -65,18 +70,19 @@ impl<'a> StepInputs<'a> {
         vec![rows, self.scalars(step)]
     }
 
-    /// The optimiser's three rates, and the share of the phase that is done.
+    /// The optimiser's four rates, and the share of the phase that is done.
     fn scalars(&mut self, step: usize) -> Tensor {
         let first = step - step % STEPS_PER_TABLE;
         let table = match self.table.take() {
             Some((known, table)) if known == first => table,
             _ => {
                 let row = |step: usize| {
-                    let [a, b, c] = Optimizer::rates(self.learning_rate(step), step);
-                    [a, b, c, step as f64 / self.steps as f64].map(|value| value as f32)
+                    let [a, b, c, d] =
+                        Optimizer::rates(self.learning_rate(step), self.weight_decay, step);
+                    [a, b, c, d, step as f64 / self.steps as f64].map(|value| value as f32)
                 };
                 let rows: Vec<f32> = (first..first + STEPS_PER_TABLE).flat_map(row).collect();
-                Tensor::from_slice(&rows).view([-1, 4]).to(self.device)
+                Tensor::from_slice(&rows).view([-1, 5]).to(self.device)
             }
         };
         let scalars = table.get((step - first) as i64);

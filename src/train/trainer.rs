@@ -10,7 +10,7 @@ use super::{Figures, Phase, PhaseName, Record, Stage, step::Stepper};
 use crate::{
     backend::derive_seed,
     features::{Epochs, Examples},
-    model::{Objective, Task},
+    model::Objective,
     settings::Settings,
 };
 
@@ -62,7 +62,7 @@ pub struct Trainer<'a> {
     pub stacked: usize,
     pub objective: &'a Objective<'a>,
     /// None where nothing is held out.
-    pub validate: Option<&'a dyn Fn(Task) -> Validation>,
+    pub validate: Option<&'a dyn Fn(&Phase) -> Validation>,
     pub examples: &'a Examples,
     pub epochs: &'a Epochs,
     pub settings: &'a Settings,
@@ -137,7 +137,7 @@ impl Trainer<'_> {
             if let Some(mut record) = record {
                 let is_due = ends_a_part(cursor.step, train.validations);
                 if let Some(validate) = self.validate.filter(|_| is_due) {
-                    let validation = validate(phase.task);
+                    let validation = validate(phase);
                     check_finite(&validation.figures, cursor.step)?;
                     record.figures.extend(validation.figures);
                     if let Some(best_weights) = &mut best_weights

@@ -47,7 +47,7 @@ fn the_summary_derives_from_the_trials_and_survives_a_kill() {
         low < difference && difference < high && (difference - (means[0] - means[1])).abs() < 2e-3
     );
     assert!(
-        lab.read("whole/summary.tex").contains("mean\\_2d")
+        lab.read("whole/summary.tex").contains("Mean error")
             && lab.read("whole/summary.md").contains('±')
     );
     assert_eq!(lab.read("whole/report.html").matches("<svg").count(), 2);
@@ -178,6 +178,7 @@ fn protocols_test_on_what_they_say() {
         lab.csv("months/parts.csv").iter().map(|row| &*row["part"]).collect::<Vec<_>>(),
         ["month-2", "month-3"]
     );
+    assert_eq!(numbers(&lab.csv("months/plots/sweep-month.csv"), "x")[..2], [2.0, 3.0]);
 }
 
 #[test]

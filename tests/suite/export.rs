@@ -85,3 +85,60 @@ fn a_stage_that_cannot_be_exported_is_named() {
     let Some(answers) = run_onnx(&lab, "test.csv") else { return };
     assert_eq!(numbers(&answers, "floor"), numbers(&lab.csv("test.csv"), "floor"));
 }
+
+#[test]
+fn the_exported_code_and_rebuilt_scan_are_those_of_encode_and_reconstruct() {
+    let lab = Lab::with_survey();
+    let cases = [
+        "--set train.members=2",
+        "--preset tied --set input.standardise=scan",
+        "--preset convolutional --set input.representation=exponential",
+    ];
+    for (index, flags) in cases.iter().enumerate() {
+        lab.train(
+            &format!("run{index}"),
+            &format!("--steps 20 --set data.validation_fraction=0 {flags}"),
+        );
+        lab.ok(&format!("export run{index} model.onnx --autoencoder"));
+        let Some(theirs) = run_onnx(&lab, "test.csv") else { return };
+        for (command, start, tolerance) in [("encode", "z", 1e-3), ("reconstruct", "02:", 0.06)] {
+            for (ours, theirs) in
+                rows(&lab.ok(&format!("{command} run{index} test.csv"))).iter().zip(&theirs)
+            {
+                for (column, value) in ours.iter().filter(|(column, _)| column.starts_with(start)) {
+                    let exported: f64 = theirs[column].parse().unwrap();
+                    let agrees = value
+                        .parse::<f64>()
+                        .map_or(exported.is_nan(), |value| (value - exported).abs() < tolerance);
+                    assert!(agrees, "{flags} {column}: {value} {exported}");
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn the_manuals_example_runs_on_a_survey_with_no_floors() {
+    let Some(python) = needs("LATENTLOC_TEST_PYTHON") else { return };
+    let lab = Lab::new();
+    let one_floor = edited(&office(0.0, 1).replace(":0a:", ":00:"), |row, cells| {
+        cells.truncate(if row > 20 { 0 } else { 12 })
+    });
+    lab.write("a.csv", one_floor);
+    lab.ok(&format!("train a.csv --out run --steps 5 {SMALL}"));
+    lab.ok("export run model.onnx");
+    let example = include_str!("../../docs/export.md")
+        .split("```python")
+        .nth(1)
+        .unwrap()
+        .split("```")
+        .next()
+        .unwrap();
+    let printed = Finished::from(
+        lab.program(python.to_str().unwrap()).args(["-c", example]).output().unwrap(),
+    )
+    .succeeded()
+    .out;
+    let x: f64 = printed.split(' ').next().unwrap().parse().unwrap();
+    assert!((0.0..=16.0).contains(&x), "{printed}");
+}

@@ -1,5 +1,6 @@
 //! One test binary, since each would link libtorch.
 
+mod autoencoder;
 mod bench;
 mod catalogue;
 mod cuda;
@@ -9,7 +10,9 @@ mod export;
 mod layouts;
 mod library;
 mod oddities;
+mod outside;
 mod plans;
+mod plots;
 mod readers;
 mod readers_properties;
 mod real_data;
@@ -21,6 +24,7 @@ mod stored_runs;
 mod support;
 mod surveys;
 mod train;
+mod update;
 mod variants;
 mod walking;
 mod walks;

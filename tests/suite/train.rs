@@ -38,7 +38,14 @@ fn the_demo_is_learnt_and_labelled_simulated() {
     );
 
     lab.ok("simulate campus");
-    let again: Value = serde_json::from_str(&lab.ok("evaluate runs/demo-1 campus --json")).unwrap();
+    let mut again: Value =
+        serde_json::from_str(&lab.ok("evaluate runs/demo-1 campus --json")).unwrap();
+    for name in ["heard_f1", "level_mae_db"] {
+        assert_eq!(
+            again.as_object_mut().unwrap().remove(name).unwrap(),
+            metrics["reconstruction"][name]
+        );
+    }
     assert_eq!(again, metrics["test"]);
     assert!(lab.ok("evaluate runs/demo-1 campus").contains("(simulated)"));
     lab.fails("simulate campus", 1, &["already exists"]);

@@ -45,15 +45,17 @@ fn every_preset_learns_and_survives_saving() {
     // The published recipes count epochs, so they need more scans to take enough steps.
     lab.write("train.csv", office(0.0, 8));
     for name in preset_names() {
+        // Convolutions are slow, and these few scans need only a few of them.
+        let flags =
+            if name == "cnnloc2019" { "--set head.channels=33,22,11 --batch-size 22" } else { "" };
         lab.ok(&format!(
-            "train train.csv --test test.csv --out {name} --threads 1 --preset {name}"
+            "train train.csv --test test.csv --out {name} --threads 1 --preset {name} {flags}"
         ));
         let test = &lab.json(&format!("{name}/metrics.json"))["test"];
         // The middle of the floor is 7.3 m off, and that is all that a floor classifier knows.
         let limit = if name == "nowicki2017" { 9.0 } else { 5.5 };
         let learns = figure(test, "building_floor_pct") >= 90.0 && figure(test, "mean_2d") < limit;
-        // The manual warns that this one does not. Once it does, the warning must go.
-        assert_eq!(learns, name != "cnnloc2019", "{name}: {test}");
+        assert!(learns, "{name}: {test}");
         let saved = lab.read(&format!("{name}/predictions.csv"));
         let printed = lab.ok(&format!("predict {name} test.csv --threads 1"));
         assert!(
@@ -207,9 +209,7 @@ fn samples_resemble_the_data() {
     assert!(squared(to_nearest) / 300.0 < 0.25 * spread(&real));
     let ratio = spread(&drawn) / spread(&real);
     assert!((0.4..1.6).contains(&ratio), "{ratio}");
-
-    lab.train("plain", "--steps 5");
-    lab.fails("sample plain", 1, &["--preset variational"]);
+    assert_eq!(numbers(&lab.csv("samples.csv"), "x").len(), 300);
 }
 
 #[test]

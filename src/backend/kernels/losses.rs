@@ -45,6 +45,38 @@ pub fn squared_error(estimate: &Tensor, target: &SparseRows) -> Kernel {
     )
 }
 
+pub fn scan_error(outputs: &Tensor, target: &SparseRows) -> Kernel {
+    summed_over_rows(
+        outputs,
+        target,
+        1.0,
+        #[inline(always)]
+        |outputs, target, gradient| {
+            let (logits, levels) = outputs.split_at(outputs.len() / 2);
+            let (of_logits, of_levels) = gradient.split_at_mut(logits.len());
+            // The levels' half of the gradient first serves to hold each logit's softplus.
+            for ((logit, sigmoid), softplus) in
+                logits.iter().zip(&mut *of_logits).zip(&mut *of_levels)
+            {
+                let odds = math::exp(-logit.abs());
+                *softplus = math::ln(1.0 + odds) + if *logit > 0.0 { *logit } else { 0.0 };
+                *sigmoid = if *logit > 0.0 { 1.0 } else { odds } / (1.0 + odds);
+            }
+            let mut loss = math::sum(of_levels);
+            of_levels.fill(0.0);
+            for &(input, level) in target {
+                let input = input as usize;
+                let error = levels[input] - level;
+                let slope = error.clamp(-1.0, 1.0);
+                of_logits[input] -= 1.0;
+                of_levels[input] = slope;
+                loss += slope * (error - 0.5 * slope) - logits[input];
+            }
+            loss
+        },
+    )
+}
+
 /// `of_row` returns a row's loss, and writes its gradient divided by `factor`.
 fn summed_over_rows(
     rows: &Tensor,

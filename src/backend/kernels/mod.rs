@@ -19,7 +19,7 @@ use tch::Tensor;
 
 pub use adam::{AdamStep, adam};
 pub use dense_linear::dense_linear;
-pub use losses::{cross_entropy, squared_error};
+pub use losses::{cross_entropy, scan_error, squared_error};
 pub use norm_gelu::layer_norm_gelu;
 pub use power::power;
 pub use sparse_linear::sparse_linear;

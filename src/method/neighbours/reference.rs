@@ -34,7 +34,7 @@ impl Reference {
     /// Phones often report one scan several times, and copies would crowd out other neighbours.
     pub fn without_repeats(self) -> Self {
         let mut seen = HashSet::new();
-        let is_new = |&row: &usize| seen.insert((self.positions[row], key(self.scans.get(row))));
+        let is_new = |&row: &usize| seen.insert((self.positions[row], self.scans.get(row).key()));
         let rows: Vec<usize> = (0..self.scans.len()).filter(is_new).collect();
         Self {
             scans: self.scans.select(&rows),
@@ -47,8 +47,8 @@ impl Reference {
         if scans.is_empty() {
             return Vec::new();
         }
-        let wanted: HashSet<_> = scans.iter().map(key).collect();
-        (0..self.scans.len()).filter(|&row| wanted.contains(&key(self.scans.get(row)))).collect()
+        let wanted: HashSet<_> = scans.iter().map(Scan::key).collect();
+        (0..self.scans.len()).filter(|&row| wanted.contains(&self.scans.get(row).key())).collect()
     }
 
     pub fn to_tensors(&self) -> impl Iterator<Item = (String, Tensor)> {
@@ -95,9 +95,4 @@ impl Reference {
         );
         Ok(Self { scans, positions })
     }
-}
-
-/// Equal for equal scans.
-fn key(scan: Scan) -> Vec<(u32, u32)> {
-    scan.readings().map(|(input, level)| (input, level.to_bits())).collect()
 }

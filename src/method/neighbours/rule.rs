@@ -55,7 +55,7 @@ pub fn check_can_tune(settings: &Settings) -> Result<()> {
 
 impl NeighbourRule {
     /// Tries every combination that the settings leave open, and takes the first of the best. A
-    /// refit keeps the first fit's rule. `search` finds some scans' neighbours by a rule.
+    /// refit or update keeps the earlier rule. `search` finds some scans' neighbours by a rule.
     pub fn choose(
         fit: &Fit,
         reference: &Reference,
@@ -63,10 +63,11 @@ impl NeighbourRule {
         distances: &[Distance],
         search: impl Fn(Self, &KnownScans) -> Result<Vec<Vec<Neighbour>>>,
     ) -> Result<Self> {
-        if let Some(rule) = fit.earlier.and_then(|earlier| earlier.neighbour_rule()) {
+        let candidates = candidates(&fit.settings.knn, spaces, distances);
+        let earlier = fit.earlier.or(fit.parent).and_then(|earlier| earlier.neighbour_rule());
+        if let Some(rule) = earlier.filter(|rule| candidates.contains(rule)) {
             return Ok(rule);
         }
-        let candidates = candidates(&fit.settings.knn, spaces, distances);
         let Some(validation) = fit.validation_sample().filter(|_| candidates.len() > 1) else {
             return Ok(candidates[0]);
         };

@@ -18,10 +18,17 @@ pub const SOFTNESS: f64 = 0.8;
 const MULTI_LABEL_POSITIONS: usize = 8;
 const MULTI_LABEL_SHARE: f64 = 0.2;
 
-/// A ballot per scan, from the mean of the networks' outputs.
+/// A ballot per scan, from the mean of the networks' outputs, or from each one's own part.
 pub fn ballots(networks: &[Network], input: &Rows, features: &Features) -> Vec<Ballot> {
     let outputs =
         |network: &Network| head_of(network).forward(&network.autoencoder.code(input), false);
+    let own_part = |network: &Network| {
+        let head = head_of(network);
+        head.part.map(|part| head.parts_of(&outputs(network)).swap_remove(part))
+    };
+    if let Some(parts) = networks.iter().map(own_part).collect::<Option<Vec<Tensor>>>() {
+        return ballots_of_outputs(head_of(&networks[0]), &Tensor::cat(&parts, 1), features);
+    }
     let mut sum = outputs(&networks[0]);
     for network in &networks[1..] {
         sum += outputs(network);

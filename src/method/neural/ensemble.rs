@@ -5,13 +5,13 @@ use std::{collections::BTreeMap, sync::Arc};
 use anyhow::{Result, ensure};
 use tch::{Device, Kind, Tensor};
 
-use super::{decode, training};
+use super::{collapse, decode, start, training};
 use crate::{
-    backend::{self, Rows, derive_seed},
+    backend::{self, Rows, SparseRows, derive_seed},
     estimate::Ballot,
     features::{Codes, Features, KnownScans},
     method::{Fit, Journal},
-    model::{Architecture, Autoencoder, Network},
+    model::{Architecture, Autoencoder, Decoded, Head, Network},
     survey::Spot,
 };
 
@@ -26,12 +26,7 @@ impl Ensemble {
     pub fn train(fit: &Fit, members: usize, journal: &dyn Journal) -> Result<Self> {
         let Fit { settings, device, .. } = *fit;
         let features = &*fit.features;
-        let architecture = Architecture {
-            model: settings.whole_model(),
-            head: settings.head.clone(),
-            input_shape: features.vocabulary.shape(),
-            has_decoder: settings.has_decoder(),
-        };
+        let architecture = Architecture::of(settings, features.vocabulary.shape());
         let mut ensemble = Self::new(
             architecture,
             members,
@@ -39,7 +34,10 @@ impl Ensemble {
             fit.features.clone(),
             device,
         )?;
-        training::train(&mut ensemble, fit, journal)?;
+        let scans = features.vocabulary.scans_of(fit.survey);
+        let start = start::prepare(&ensemble, fit, &scans, journal);
+        training::train(&mut ensemble, fit, start, journal)?;
+        collapse::check(&ensemble, &scans)?;
         Ok(ensemble)
     }
 
@@ -74,6 +72,14 @@ impl Ensemble {
                 derive_seed(seed, member),
                 device,
             )?);
+        }
+        if architecture.head.separate {
+            ensure!(members == Head::PARTS, "head.separate needs the method `network`");
+            for (part, head) in
+                networks.iter_mut().filter_map(|network| network.head.as_mut()).enumerate()
+            {
+                head.part = Some(part);
+            }
         }
         Ok(Self { features, architecture, networks })
     }
@@ -113,6 +119,24 @@ impl Ensemble {
         codes.into_iter().map(|code| (0..).zip(code)).collect()
     }
 
+    /// The mean of the members' decoders, or None with no decoder. `input` was made from `original`.
+    pub fn decode(&self, input: &Rows, original: &SparseRows) -> Option<Decoded> {
+        let decode = |Network { autoencoder, .. }: &Network| {
+            Some(autoencoder.decoder.as_ref()?.scan(
+                &autoencoder.code(input),
+                &self.features.encoding,
+                Some(original),
+            ))
+        };
+        let mut sum = decode(&self.networks[0])?;
+        for network in &self.networks[1..] {
+            let Decoded { presence, dbm } = decode(network)?;
+            sum = Decoded { presence: sum.presence + presence, dbm: sum.dbm + dbm };
+        }
+        let members = self.members() as f64;
+        Some(Decoded { presence: sum.presence / members, dbm: sum.dbm / members })
+    }
+
     pub fn ballots(&self, input: &Rows) -> Vec<Ballot> {
         decode::ballots(&self.networks, input, &self.features)
     }
@@ -125,9 +149,10 @@ impl Ensemble {
     /// `‖rebuilt − input‖² / (‖rebuilt‖² + ‖input‖²)`, which is 0 for a perfect copy and about 1 for
     /// an unrelated one. With no decoder, the entropy of the head's votes.
     pub fn novelties(&self, input: &Rows) -> Vec<f64> {
-        let Some(rebuilt) = self.autoencoder().rebuild(input) else {
+        let Some(decoder) = &self.autoencoder().decoder else {
             return self.ballots(input).iter().map(Ballot::entropy).collect();
         };
+        let rebuilt = decoder.input(&self.autoencoder().code(input), &self.features.encoding);
         let input = input.to_dense();
         let energy = |rows: &Tensor| rows.square().sum_dim_intlist(1, false, Kind::Float);
         let errors = energy(&(&rebuilt - &input)) / (energy(&rebuilt) + energy(&input) + 1e-12);

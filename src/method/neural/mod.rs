@@ -1,11 +1,14 @@
 //! The default method: an ensemble of autoencoders with heads, refined by the nearest training scans.
 
+mod collapse;
 mod decode;
 mod ensemble;
 mod kriging;
+mod onnx_decoder;
 mod onnx_layers;
 mod onnx_refine;
 mod refine;
+mod start;
 mod training;
 mod validation;
 
@@ -22,7 +25,7 @@ use super::{Estimator, Fit, Journal, Method, OnnxInput, OnnxVotes, Stored, neigh
 use crate::{
     estimate::Evidence,
     features::{Features, KnownScans},
-    model::{Architecture, Autoencoder, encoder_named_in},
+    model::{Architecture, Head, encoder_named_in},
     settings::Settings,
     survey::Spot,
 };
@@ -57,14 +60,22 @@ impl Method for Neural {
         settings.has_decoder()
     }
 
+    fn ignores(&self, key: &str) -> bool {
+        key.starts_with("knn.")
+    }
+
     fn refit_needs_first_fit(&self, settings: &Settings) -> bool {
         settings.train.patience > 0
     }
 
     fn fit(&self, fit: &Fit, journal: &dyn Journal) -> Result<Box<dyn Estimator>> {
         let Fit { survey, features, settings, .. } = fit;
-        // One network is enough for the validation curves and the calibration.
-        let members = if fit.is_final { settings.train.members } else { 1 };
+        let members = match fit.is_final {
+            _ if settings.head.separate => Head::PARTS,
+            true => settings.train.members,
+            // One network is enough for the validation curves and the calibration.
+            false => 1,
+        };
         let ensemble = Ensemble::train(fit, members, journal)?;
         let refiner = (settings.head.neighbours > 0 && features.atlas.kinds.any()).then(|| {
             let reference = Reference::of(survey, features).without_repeats();
@@ -131,12 +142,17 @@ impl Estimator for Networks {
         }
     }
 
-    fn autoencoder(&self) -> Option<&Autoencoder> {
-        Some(self.ensemble.autoencoder())
+    fn ensemble(&self) -> Option<&Ensemble> {
+        Some(&self.ensemble)
+    }
+
+    fn reference(&self) -> Option<&Reference> {
+        self.refiner.as_ref().map(|refiner| &refiner.reference)
     }
 
     fn network_alone(&self, scans: &KnownScans) -> Option<Vec<Spot>> {
-        (self.ensemble.members() > 1 || self.refiner.is_some())
+        let is_more = self.ensemble.members() > 1 || self.refiner.is_some();
+        (is_more && !self.ensemble.architecture.head.separate)
             .then(|| self.ensemble.first_spots(scans))
     }
 

@@ -56,40 +56,57 @@ pub fn values<'a>(db_above_floor: Value<'a>, encoding: &Encoding) -> Value<'a> {
 }
 
 /// As [`Encoding::input`].
-fn input<'a>(values: Value<'a>, encoding: &Encoding, width: usize) -> Value<'a> {
+pub(super) fn input<'a>(values: Value<'a>, encoding: &Encoding, width: usize) -> Value<'a> {
     let dense = values + encoding.silence();
     match encoding.input.standardise {
         Standardise::None => dense,
         Standardise::Survey => (dense - encoding.mean) / encoding.deviation,
         Standardise::Scan => {
-            let centred = dense - dense.sum() / width as f64;
-            centred / ((centred * centred).sum() / width as f64).apply("Sqrt").at_least(1e-6)
+            let [mean, deviation] = row_moments(dense, width);
+            (dense - mean) / deviation
         }
     }
 }
 
-fn logits<'a>(input: Value<'a>, network: &Network) -> Result<Value<'a>> {
+pub(super) fn row_moments(rows: Value<'_>, width: usize) -> [Value<'_>; 2] {
+    let mean = rows.sum() / width as f64;
+    let centred = rows - mean;
+    [mean, ((centred * centred).sum() / width as f64).apply("Sqrt").at_least(1e-6)]
+}
+
+pub(super) fn code<'a>(input: Value<'a>, network: &Network) -> Result<Value<'a>> {
     let encoder = network.autoencoder.encoder.as_stack().context(
         "only an encoder that is a stack of layers can be exported; train with model.kind=stack",
     )?;
+    Ok(encoder.layers().iter().fold(input, forward))
+}
+
+fn logits<'a>(input: Value<'a>, network: &Network) -> Result<Value<'a>> {
+    let code = code(input, network)?;
     let head = network.head.as_ref().filter(|head| matches!(head.kind, HeadKind::Places | HeadKind::Floors)).context(
         "the decoding of a multi-label or regression head cannot be exported; train with head.kind=places",
     )?;
-    Ok(encoder.layers().iter().chain(&head.layers).fold(input, forward))
+    Ok(head.layers.iter().fold(code, forward))
 }
 
-fn forward<'a>(rows: Value<'a>, layer: &Layer) -> Value<'a> {
+pub(super) fn forward<'a>(rows: Value<'a>, layer: &Layer) -> Value<'a> {
     let weights = |tensor| rows.builder.weights(tensor);
     let parameters = Vec::from_iter([&layer.weight].into_iter().chain(&layer.bias).map(weights));
     let mut rows = match layer.map {
-        Map::Dense { .. } => rows.with("Gemm", &parameters, Vec::new()),
+        Map::Dense { .. } => {
+            rows.with("Gemm", &parameters, vec![Attribute::int("transB", layer.transposed.into())])
+        }
         Map::Convolution(c) => {
-            let geometry = vec![
+            let mut geometry = vec![
                 Attribute::ints("strides", c.stride),
                 Attribute::ints("pads", c.padding.repeat(2)),
             ];
-            rows.reshape(&[&[-1], &c.from[..]].concat())
-                .with("Conv", &parameters, geometry)
+            let (operator, shape) =
+                if layer.transposed { ("ConvTranspose", c.to) } else { ("Conv", c.from) };
+            geometry
+                .extend(layer.transposed.then(|| Attribute::ints("output_padding", c.left_over())));
+            rows.reshape(&[&[-1], &shape[..]].concat())
+                .with(operator, &parameters, geometry)
                 .apply("Flatten")
         }
     };

@@ -21,14 +21,16 @@ pub fn votes<'a>(
     refiner: &Refiner,
 ) -> [Value<'a>; 3] {
     let graph = probabilities.builder;
-    let Refiner { features, reference, count, index } = refiner;
+    let Refiner { features, reference, count, index, is_surveyed } = refiner;
+    let is_surveyed =
+        graph.constant(Type::Float, &[-1], is_surveyed.iter().map(|&is_so| is_so.into()));
     let width = features.vocabulary.len();
     let count = reference.positions.len().min(*count) as i64;
     let groups = graph.indices(features.siblings.group_of.iter().map(|&group| group as usize));
     let by_group =
         |values: Value<'a>| values.zero_rows(width).add_at(groups, values).gather(1, groups);
     let pool = |&db_above_floor: &Value<'a>| {
-        let values = onnx_layers::values(db_above_floor, &refine::encoding(features));
+        let values = onnx_layers::values(db_above_floor, &refine::encoding(features)) * is_surveyed;
         let mean = by_group(values) / by_group(values.apply("Sign")).at_least(1.0);
         values * f64::from(1.0 - POOLING) + mean * f64::from(POOLING)
     };

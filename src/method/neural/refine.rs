@@ -30,32 +30,41 @@ pub struct Refiner {
     pub count: usize,
     /// Of the reference's scans as [`comparable`] gives them.
     pub index: Index<kind::Input>,
+    /// Whether any of those hears each input. The others say nothing of which is nearest.
+    pub is_surveyed: Vec<bool>,
 }
 
 pub fn encoding(features: &Features) -> Encoding {
     features.encoding.unscaled(Representation::Powed, EXPONENT)
 }
 
-/// Powed levels, pooled among sibling access points.
-fn comparable(features: &Features, scans: &KnownScans) -> InputValues {
-    features.siblings.pooled(&encoding(features).values_of(scans))
+/// Powed levels of the surveyed access points, pooled among siblings.
+fn comparable(features: &Features, is_surveyed: &[bool], scans: &KnownScans) -> InputValues {
+    let values = encoding(features).values_of(scans);
+    let surveyed = values
+        .flat()
+        .readings()
+        .map(|(input, value)| if is_surveyed[input as usize] { value } else { 0.0 });
+    features.siblings.pooled(&values.with_levels(surveyed.collect()))
 }
 
 impl Refiner {
     pub fn new(reference: Reference, count: usize, features: Arc<Features>) -> Self {
+        let is_surveyed = features.vocabulary.heard_in(&reference.scans);
         let index = Index::new(
-            comparable(&features, &reference.scans),
+            comparable(&features, &is_surveyed, &reference.scans),
             features.vocabulary.len(),
             0.0,
             Distance::Sorensen,
         );
-        Self { features, reference, count, index }
+        Self { features, reference, count, index, is_surveyed }
     }
 
     /// Adds each scan's neighbours to its ballot, whose votes are the head's, one for each place.
     /// Returns each scan's distance to its nearest neighbour.
     pub fn refine(&self, ballots: &mut [Ballot], scans: &KnownScans) -> Vec<f64> {
-        let found = self.index.search(&comparable(&self.features, scans), self.count);
+        let found =
+            self.index.search(&comparable(&self.features, &self.is_surveyed, scans), self.count);
         ballots.par_iter_mut().zip(&found).for_each_init(Vec::new, |scratch, (ballot, near)| {
             let rows: Vec<usize> = near.iter().map(|neighbour| neighbour.row).collect();
             ballot.refinements = self.votes(ballot, near, self.index.similarities(&rows, scratch));
@@ -65,7 +74,7 @@ impl Refiner {
 
     pub fn nearest_distances(&self, scans: &KnownScans, hidden: &KnownScans) -> Vec<f64> {
         self.index.nearest_distances(
-            &comparable(&self.features, scans),
+            &comparable(&self.features, &self.is_surveyed, scans),
             &self.reference.rows_among(hidden),
         )
     }

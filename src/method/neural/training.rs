@@ -12,7 +12,7 @@ use crate::{
     model::{Network, Objective},
     settings::{Precision, Settings, UpdateRule},
     survey::Survey,
-    train::{Stage, Trainer, phases},
+    train::{Phase, Stage, Start, Trainer, phases},
 };
 
 /// What all the members' threads share.
@@ -22,8 +22,7 @@ struct Shared<'a> {
     features: &'a Features,
     settings: &'a Settings,
     epochs: Epochs,
-    /// How many there are to tell apart. Those of a walk count as its places.
-    positions: usize,
+    start: Start,
     /// How far into each phase to stop.
     stop_shares: Vec<f64>,
     device: Device,
@@ -31,7 +30,12 @@ struct Shared<'a> {
     journal: &'a dyn Journal,
 }
 
-pub fn train(ensemble: &mut Ensemble, fit: &Fit, journal: &dyn Journal) -> Result<()> {
+pub fn train(
+    ensemble: &mut Ensemble,
+    fit: &Fit,
+    start: Start,
+    journal: &dyn Journal,
+) -> Result<()> {
     let Fit { survey, settings, device, stage, .. } = *fit;
     let features = &*fit.features;
     let shared = &Shared {
@@ -40,11 +44,7 @@ pub fn train(ensemble: &mut Ensemble, fit: &Fit, journal: &dyn Journal) -> Resul
         features,
         settings,
         epochs: Epochs::new(survey, &features.atlas, &features.places, settings),
-        positions: if survey.is_walked() {
-            features.places.len()
-        } else {
-            features.atlas.spots.len()
-        },
+        start,
         // With nothing to validate on, a refit stops where the first fit did best.
         stop_shares: if fit.earlier.is_some() { journal.kept_shares() } else { Vec::new() },
         device,
@@ -62,6 +62,7 @@ pub fn train(ensemble: &mut Ensemble, fit: &Fit, journal: &dyn Journal) -> Resul
         // A penalty or a clipped norm could tie one member's rows or weights to another's. And the loss
         // is a mean over all members, which scales each one's gradient: only AdamW is blind to that.
         let are_independent = !Objective::new(&stacked, settings).has_penalties()
+            && !settings.head.separate
             && settings.train.clip_norm == 0.0
             && settings.train.update_rule() == UpdateRule::Adamw;
         if are_independent {
@@ -96,15 +97,16 @@ impl Shared<'_> {
     ) -> Result<()> {
         let Self { features, settings, device, stage, .. } = *self;
         let examples = Examples::new(self.survey, features, device);
-        let mut phases = phases(settings, &examples, self.positions);
+        let mut phases = phases(settings, &examples, features, self.start);
         for (phase, share) in phases.iter_mut().zip(&self.stop_shares) {
             phase.stop_at = ((phase.steps as f64 * share).round() as usize).max(1);
         }
         let objective = Objective::new(network, settings);
         let validator =
             self.validation.as_ref().map(|sample| Validator::new(features, sample, device));
-        let validate =
-            validator.as_ref().map(|validator| |task| validator.validate(&objective, task));
+        let validate = validator
+            .as_ref()
+            .map(|validator| |phase: &Phase| validator.validate(&objective, phase));
         let number = usize::from(stage == Stage::Refit) + member.unwrap_or(1);
         let trainer = Trainer {
             stage,

@@ -7,10 +7,10 @@ use crate::{
     estimate::Answer,
     features::{Examples, Features, KnownScans},
     metrics::{self, Metric},
-    model::{Objective, Task, Term},
+    model::{BatchRows, Objective, Term},
     settings::Corruption,
     survey::Survey,
-    train::{Curve, Figures, Quantity, Validation},
+    train::{Curve, Figures, Phase, Quantity, Validation},
 };
 
 pub struct Validator<'a> {
@@ -27,9 +27,15 @@ impl<'a> Validator<'a> {
     }
 
     /// A network's losses on clean inputs and, once its head is learning, how well it locates.
-    pub fn validate(&self, objective: &Objective, task: Task) -> Validation {
+    pub fn validate(&self, objective: &Objective, phase: &Phase) -> Validation {
+        let task = phase.task;
         let _no_gradients = tch::no_grad_guard();
-        let terms = objective.terms(task, &self.examples.whole(&Corruption::default()), None);
+        let batch = self.examples.whole(&Corruption::default());
+        let rows = BatchRows {
+            rebuilt_share: phase.rows.rebuilt_share,
+            ..BatchRows::all(self.survey.len())
+        };
+        let terms = objective.terms(task, &batch, rows, None);
         let loss = Term::total(&terms).double_value(&[]);
         let mut figures = Figures::from([(Curve::Validation(Quantity::TotalLoss), loss)]);
         for term in &terms {
@@ -38,7 +44,8 @@ impl<'a> Validator<'a> {
                 term.value.double_value(&[]),
             );
         }
-        if matches!(task, Task::Layer(_) | Task::Autoencoder) || !loss.is_finite() {
+        let has_one_part = objective.network.head.as_ref().is_some_and(|head| head.part.is_some());
+        if !task.locates() || has_one_part || !loss.is_finite() {
             return Validation { figures, error: loss };
         }
 

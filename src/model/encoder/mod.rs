@@ -27,6 +27,12 @@ pub trait Encoder: Send {
     /// `input` is `[batch, inputs]`. Outside training there must be no randomness.
     fn encode(&self, input: &Rows, training: bool) -> Code;
 
+    /// The weights that have a row for each input, if the inputs meet no others. With them, a model
+    /// can be updated to other access points without training it afresh.
+    fn weights_by_input(&self) -> Vec<&Tensor> {
+        Vec::new()
+    }
+
     /// Itself, if it is nothing but layers one after another. Only those can be tied to the decoder,
     /// pretrained one at a time, or exported.
     fn as_stack(&self) -> Option<&Stack> {

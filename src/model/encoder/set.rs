@@ -69,6 +69,10 @@ impl Encoder for SetEncoder {
         let pooled = attention.transpose(1, 2).bmm(&tokens); // [batch, heads, token width]
         self.dense.encode(&Rows::Dense(pooled.flatten(1, 2)), training)
     }
+
+    fn weights_by_input(&self) -> Vec<&Tensor> {
+        vec![&self.embedding, &self.level_embedding]
+    }
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use rand_pcg::Pcg64;
-use tch::nn;
+use tch::{Tensor, nn};
 
 use super::{Code, Encoder};
 use crate::{
@@ -37,7 +37,9 @@ impl Stack {
     ) -> Result<Self> {
         let hidden = Style::hidden(model);
         let code = match model.code_kind() {
-            CodeKind::Deterministic(activation) => Style { activation, ..hidden },
+            CodeKind::Deterministic(activation) => {
+                Style { activation, layer_norm: model.has_code_norm(), ..hidden }
+            }
             CodeKind::Gaussian => Style::output(model, Activation::Linear),
         };
         let convolutions = Map::convolutions(
@@ -56,7 +58,7 @@ impl Stack {
             }
         };
         // LayerNorm ignores the first layer's scale, so starting it small only lets it learn sooner.
-        if model.layer_norm {
+        if layers[0].norm.is_some() {
             layers[0].shrink(SMALL_START);
         }
         Ok(Self { layers, log_variance, dropout: model.dropout })
@@ -103,6 +105,15 @@ impl Encoder for Stack {
         let top = self.layers.len() - 1;
         let below = self.hidden(input, top, training);
         self.encode_at(top, below.as_ref().unwrap_or(input), training)
+    }
+
+    fn weights_by_input(&self) -> Vec<&Tensor> {
+        let beside = self.log_variance.iter().filter(|_| self.layers.len() == 1);
+        let first = [&self.layers[0]].into_iter().chain(beside);
+        first
+            .filter(|layer| matches!(layer.map, Map::Dense { .. }))
+            .map(|layer| &layer.weight)
+            .collect()
     }
 
     fn as_stack(&self) -> Option<&Stack> {

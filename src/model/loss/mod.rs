@@ -2,6 +2,7 @@
 //!
 //! A new penalty is a file here, and a line in [`PENALTIES`].
 
+mod batch_rows;
 mod centre;
 mod contractive;
 mod reconstruction;
@@ -10,19 +11,17 @@ mod variational;
 
 use tch::{Kind, Tensor, nn};
 
-use super::{Code, Network};
+use super::{Code, Decoder, Network};
 use crate::{
-    backend::{Rows, SparseRows, every_nth},
+    backend::{Rows, SparseRows},
     features::{Batch, corrupt_rows},
     settings::{Activation, Corruption, Reconstruction, Settings},
 };
-use reconstruction::reconstruction_error;
+pub use batch_rows::BatchRows;
+use reconstruction::{input_error, scan_error};
 
 const PENALTIES: &[Build] =
     &[sparsity::build, variational::build, contractive::build, centre::build];
-
-const INPUTS_PER_REBUILT_SCAN: u64 = 1024;
-const MAX_STRIDE: i64 = 16;
 
 /// Makes a penalty, or None if the settings do not ask for it.
 type Build = fn(&Setup) -> Option<Box<dyn Penalty>>;
@@ -65,6 +64,18 @@ pub enum Task {
     FineTune,
     /// Locating alone, from a frozen code.
     Head,
+    /// Rebuilding alone, from a frozen code.
+    Decoder,
+}
+
+impl Task {
+    pub fn locates(self) -> bool {
+        matches!(self, Self::Joint | Self::FineTune | Self::Head)
+    }
+
+    fn freezes_code(self) -> bool {
+        matches!(self, Self::Head | Self::Decoder)
+    }
 }
 
 pub struct Term {
@@ -113,38 +124,34 @@ impl<'a> Objective<'a> {
     }
 
     /// `progress` is the share of the phase that is done, and None in validation.
-    pub fn terms(&self, task: Task, batch: &Batch, progress: Option<&Tensor>) -> Vec<Term> {
+    pub fn terms(
+        &self,
+        task: Task,
+        batch: &Batch,
+        rows: BatchRows,
+        progress: Option<&Tensor>,
+    ) -> Vec<Term> {
         let Network { autoencoder, head, .. } = self.network;
-        let loss = &self.settings.loss;
         let training = progress.is_some();
         let code = match task {
             Task::Layer(depth) => return self.layer_terms(depth, batch, progress),
-            Task::Head => tch::no_grad(|| autoencoder.encoder.encode(&batch.corrupted, false)),
+            _ if task.freezes_code() => {
+                tch::no_grad(|| autoencoder.encoder.encode(&batch.corrupted, false))
+            }
             _ => autoencoder.encoder.encode(&batch.corrupted, training),
         };
         let mut terms = Vec::new();
-        let head = head.as_ref().filter(|_| task != Task::Autoencoder);
+        let head = head.as_ref().filter(|_| task.locates());
         if let Some(head) = head {
-            terms.extend(head.losses(&head.forward(&code.value, training), &batch.target));
+            let outputs = head.forward(&rows.to_locate().of(&code.value), training);
+            terms.extend(head.losses(&outputs, &batch.target.part(rows.to_locate())));
         }
-        if let (Some(decoder), Task::Autoencoder | Task::Joint) = (&autoencoder.decoder, task) {
-            let stride = if training && task == Task::Joint {
-                self.rebuilding_stride(&batch.clean)
-            } else {
-                1
-            };
-            let logits = decoder.logits(&every_nth(&code.value, stride));
-            let error = reconstruction_error(
-                logits,
-                decoder.output_activation(),
-                &batch.clean.every_nth(stride),
-                loss.reconstruction,
-                loss.reduction,
-            );
-            let weight = if task == Task::Joint { loss.reconstruction_weight } else { 1.0 };
-            terms.push(Term::new("reconstruction", error, weight / stride as f64));
+        if let Some(decoder) = &autoencoder.decoder
+            && matches!(task, Task::Autoencoder | Task::Joint | Task::Decoder)
+        {
+            terms.push(self.reconstruction_term(decoder, task, &code.value, batch, rows));
         }
-        if task != Task::Head {
+        if !task.freezes_code() {
             let pass = Pass {
                 input: &batch.corrupted,
                 code: &code,
@@ -157,15 +164,30 @@ impl<'a> Objective<'a> {
         terms
     }
 
-    /// On a large site, rebuilding every scan would take most of a step, and its error would outweigh
-    /// the head's. So only one scan in this many is rebuilt, and the others count as 0.
-    fn rebuilding_stride(&self, clean: &Rows) -> i64 {
-        let [rows, inputs] = clean.shape();
-        let stride = ((inputs as u64).div_ceil(INPUTS_PER_REBUILT_SCAN).next_power_of_two() as i64)
-            .min(MAX_STRIDE);
-        // The stacked members of an ensemble must each get the same number.
-        let batch_size = self.settings.train.batch_size as i64;
-        if rows % batch_size == 0 && batch_size % stride == 0 { stride } else { 1 }
+    fn reconstruction_term(
+        &self,
+        decoder: &Decoder,
+        task: Task,
+        code: &Tensor,
+        batch: &Batch,
+        rows: BatchRows,
+    ) -> Term {
+        let loss = &self.settings.loss;
+        let range = rows.to_rebuild();
+        let outputs = decoder.outputs(&range.of(code));
+        let error = match self.settings.reconstruction() {
+            Reconstruction::Scan => scan_error(&outputs, batch, range, loss.reduction),
+            kind => input_error(
+                outputs,
+                decoder.output_activation(),
+                &batch.clean().part(range),
+                kind,
+                loss.reduction,
+            ),
+        };
+        let weight =
+            if task == Task::Joint { loss.reconstruction_weight * rows.rebuilt_share } else { 1.0 };
+        Term::new("reconstruction", error, weight)
     }
 
     /// The layer at `depth` and its mirror as an autoencoder of the frozen layers' output.
@@ -180,7 +202,7 @@ impl<'a> Objective<'a> {
         let loss = &self.settings.loss;
         let training = progress.is_some();
 
-        let below = tch::no_grad(|| stack.hidden(&batch.clean, depth, false));
+        let below = tch::no_grad(|| stack.hidden(batch.clean(), depth, false));
         let corruption = if training { self.settings.corruption } else { Corruption::default() };
         let corrupted_below =
             below.as_ref().map(|rows| corrupt_rows(Rows::Dense(rows.to_dense()), &corruption));
@@ -188,15 +210,15 @@ impl<'a> Objective<'a> {
         let code = stack.encode_at(depth, input, training);
         let code_rows = Rows::Dense(code.value.shallow_clone());
         let error = match &below {
-            None => reconstruction_error(
+            None => input_error(
                 mirror.affine(&code_rows),
                 mirror.activation,
-                &batch.clean,
-                loss.reconstruction,
+                batch.clean(),
+                self.settings.reconstruction(),
                 loss.reduction,
             ),
             // A hidden layer's values are no probabilities, so their error is always squared.
-            Some(below) => reconstruction_error(
+            Some(below) => input_error(
                 mirror.forward(&code_rows),
                 Activation::Linear,
                 below,

@@ -4,8 +4,7 @@ use std::borrow::Cow;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use super::Collector;
-use crate::survey::{Label, Role, address::names_a_uuid};
+use crate::survey::{Label, Name, Role, address::names_a_uuid};
 
 const MISSING: [&str; 11] =
     ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-inf", "?", "-"];
@@ -70,6 +69,11 @@ fn could_be_thousands(text: &str, mark: char) -> bool {
     })
 }
 
+/// latentloc, like a spreadsheet, puts an apostrophe before text that would pass for a formula.
+pub fn without_apostrophe(text: &str) -> &str {
+    text.strip_prefix('\'').filter(|rest| rest.starts_with(['=', '+', '-', '@'])).unwrap_or(text)
+}
+
 pub fn is_missing(text: &str) -> bool {
     text.len() <= 4 && MISSING.iter().any(|word| word.eq_ignore_ascii_case(text))
 }
@@ -120,11 +124,12 @@ impl LabelCells {
         role: Role,
         text: &str,
         decimal: Decimal,
-        names: &mut Collector,
+        name: &mut dyn FnMut(&str) -> Name,
     ) -> Result<()> {
         if is_missing(text) {
             return Ok(());
         }
+        let text = without_apostrophe(text);
         let coordinate = || {
             let value = decimal.parse(text)?;
             let fits = value.is_none_or(|value| value.abs() <= MAX_COORDINATE);
@@ -145,16 +150,15 @@ impl LabelCells {
             Role::Y => self.xy[1] = coordinate()?,
             Role::Z => label.z = coordinate()?,
             Role::Floor => {
-                label.spot.floor =
-                    Some(names.name(&number().map_or(text.into(), |n| n.to_string())));
+                label.spot.floor = Some(name(&number().map_or(text.into(), |n| n.to_string())));
             }
-            Role::Building => label.spot.building = Some(names.name(whole)),
-            Role::Room => label.spot.room = Some(names.name(whole)),
-            Role::Device => label.device = Some(names.name(text)),
-            Role::User => label.user = Some(names.name(text)),
+            Role::Building => label.spot.building = Some(name(whole)),
+            Role::Room => label.spot.room = Some(name(whole)),
+            Role::Device => label.device = Some(name(text)),
+            Role::User => label.user = Some(name(text)),
             Role::Time => label.time = Some(text.into()),
-            Role::Date => label.date = Some(names.name(text)),
-            Role::Trace => label.trace = Some(names.name(text)),
+            Role::Date => label.date = Some(name(text)),
+            Role::Trace => label.trace = Some(name(text)),
             Role::Scan => label.id = Some(text.into()),
             Role::Address
             | Role::Network

@@ -107,8 +107,9 @@ impl Columns {
         names: &mut Collector,
     ) -> Result<()> {
         for (&role, &column) in &self.roles {
-            let set = cell::text(row.cell(column))
-                .and_then(|text| label.set(role, text, table.decimal, names));
+            let set = cell::text(row.cell(column)).and_then(|text| {
+                label.set(role, text, table.decimal, &mut |name| names.name(name))
+            });
             set.with_context(|| table.place_of(row, column))?;
         }
         Ok(())
@@ -372,8 +373,12 @@ impl Columns {
         let given_now = &guidance.conventions.columns;
         let mut stated = BTreeMap::new();
         for (name, role) in &guidance.hints.columns {
-            if let Some(column) =
-                find(name).filter(|_| !given_now.values().any(|given| given == role))
+            // A number counted the columns of the training file, and a plain table has others.
+            let names_it = table.column_called(&role.to_string()).is_some();
+            let is_laid_out_otherwise = table.header.is_some()
+                && (names_it || guidance.hints.identity != ColumnIdentity::Named);
+            let column = if is_laid_out_otherwise { table.column_called(name) } else { find(name) };
+            if let Some(column) = column.filter(|_| !given_now.values().any(|given| given == role))
             {
                 stated.insert(column, *role);
             }

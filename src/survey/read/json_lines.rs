@@ -116,8 +116,9 @@ impl Reader<'_, '_> {
         );
         let mut label = LabelCells::default();
         for (role, (_, path, value)) in record.labels {
-            let set = scalar(value)
-                .and_then(|text| label.set(role, text.trim(), Decimal::Point, self.collector));
+            let set = scalar(value).and_then(|text| {
+                label.set(role, text.trim(), Decimal::Point, &mut |name| self.collector.name(name))
+            });
             set.with_context(|| format!("field {}", quoted(&path)))?;
             if role == Role::Time && !self.roles.contains_key(&role) {
                 self.collector.timeline.set_time_column(&path, Decimal::Point);

@@ -4,6 +4,7 @@
 
 mod access_points;
 mod aligned;
+mod answers;
 mod cell;
 mod census;
 mod collector;
@@ -34,6 +35,7 @@ use std::{collections::BTreeSet, io::BufRead};
 
 use anyhow::{Context, Result, ensure};
 
+pub use answers::{GivenAnswer, read_answers};
 pub use census::is_in_range;
 pub use collector::Consumer;
 pub use notes::FileNotes;

@@ -249,7 +249,7 @@ impl Log<'_, '_> {
         };
         let mut label = LabelCells::default();
         for (role, text) in parts {
-            label.set(role, text, Decimal::Point, self.collector)?;
+            label.set(role, text, Decimal::Point, &mut |name| self.collector.name(name))?;
         }
         let label = label.finish()?;
         // The app writes a mark as 0, 0, for its position to be filled in later.
@@ -275,7 +275,7 @@ impl Log<'_, '_> {
             .filter(|_| self.format == Format::Competition);
         if let Some(floor) = floor {
             let mut cells = LabelCells::default();
-            cells.set(Role::Floor, floor, Decimal::Point, self.collector)?;
+            cells.set(Role::Floor, floor, Decimal::Point, &mut |name| self.collector.name(name))?;
             let floor = cells.finish()?.spot.floor;
             self.waypoints.iter_mut().for_each(|(_, label)| label.spot.floor.clone_from(&floor));
         }

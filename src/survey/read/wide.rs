@@ -18,9 +18,20 @@ pub fn read(
     more_labels: MoreLabels,
 ) -> Result<FileNotes> {
     let count = columns.access_points.len();
-    let (layout, identity) = match table.header {
-        Some(_) => ("wide table", ColumnIdentity::Named),
-        None => ("table with no header", ColumnIdentity::Positional { count }),
+    // What latentloc writes for a model that had no header has the names that it made up then.
+    let has_our_name = |&column: &usize| {
+        let name = table.column_name(column);
+        name.strip_prefix("AP")
+            .is_some_and(|number| number.len() == 5 && number.parse::<u32>().is_ok())
+    };
+    let (layout, identity) = match (&table.header, guidance.hints.identity) {
+        (Some(_), known @ ColumnIdentity::Positional { .. })
+            if columns.access_points.iter().all(has_our_name) =>
+        {
+            ("wide table", known)
+        }
+        (Some(_), _) => ("wide table", ColumnIdentity::Named),
+        (None, _) => ("table with no header", ColumnIdentity::Positional { count }),
     };
     collector.set_columns(identity)?;
     let mut access_point_in = vec![None; table.width];
