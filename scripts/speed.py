@@ -79,6 +79,8 @@ class Sections:
         runs |= {name: self.tool.train(self.uji, "--device=cpu", f"--preset={name}") for name in ("fast", "reference")}
         for name, run in runs.items():
             table.add(f"latentloc train, {name}", run.seconds, run.peak_mib, run.metrics()["test"]["mean_2d"])
+        update = self.tool.train(self.test_file, "--from", self._default_run.folder, "--device=cpu")
+        table.add("latentloc train --from that default run, with 1,111 new scans", update.seconds, update.peak_mib, "")
         mall = self.tool.train(self.data / "ilc-site1", "--device=cpu")
         table.add("latentloc train ilc-site1, default", mall.seconds, mall.peak_mib, mall.metrics()["test"]["mean_2d"])
         trainers = {
@@ -207,15 +209,13 @@ class Sections:
         cells: dict[str, list[str]] = {}
         for data in (self._repeated(small / "train.csv", 120), self.uji, large):
             run = tool.train(data, "--device=cpu", "--steps=200")
-            variational = tool.train(
-                data, "--device=cpu", "--steps=5", "--preset=variational", "--set=data.validation_fraction=0"
-            )
             plan = self.scratch / "plan.toml"
             plan.write_text(f"datasets = ['{data}']\nmethods = ['nn1', 'knn']\n")
             lines: list[list[str | Path]] = [
                 [name, run.folder, data] for name in ("predict", "evaluate", "encode", "reconstruct")
             ]
-            lines += [["sample", variational.folder, "--count=1000"], ["inspect", data], ["plot", run.folder]]
+            lines += [["sample", run.folder, "--count=1000"], ["inspect", data], ["plot", run.folder]]
+            lines += [["convert", data, tool.new_folder()]]
             lines += [
                 ["bench", plan, "--device=cpu", "--out", tool.new_folder()],
                 ["export", run.folder, run.folder / "model.onnx", "--network-only"],

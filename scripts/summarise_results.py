@@ -1,77 +1,50 @@
 """Print results/README.md from the trials in target/results/. scripts/build-results runs it."""
 
 import csv
-import gzip
 import io
-import json
 import os
 import random
 import shutil
 import subprocess
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 from statistics import geometric_mean, mean
 
-TRIALS = Path("target/results")
-# Mean 3-D error: the lower of a kNN tuned on the test split and Table I of IEEE document 10332535.
-BARS = {
-    "uji": 6.497,
-    "tampere": 7.535,
-    "tut1": 4.43,
-    "tut6": 1.743,
-    "dsi1": 3.463,
-    "lib1": 2.401,
-    "sod-cetc331": 2.370,
-    "sod-hcxy": 1.433,
-    "ilc-site1": 5.870,
-    "uminho": 1.218,
-}
-
-Row = dict[str, str]
-
-
-def read(path: Path) -> list[Row]:
-    with gzip.open(path, "rt") if path.suffix == ".gz" else path.open() as file:
-        return list(csv.DictReader(file))
-
-
-def latentloc(*arguments: str | Path) -> str:
-    return subprocess.run(["target/release/latentloc", *arguments], capture_output=True, text=True, check=True).stdout
-
-
-def table(header: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
-    names = list(header)
-    return "\n".join(f"| {' | '.join(row)} |" for row in [names, ["---"] + ["---:"] * (len(names) - 1), *rows])
-
-
-def default_runs(dataset: str) -> list[Path]:
-    return sorted((TRIALS / "accuracy/trials" / dataset / "default").iterdir())
+from trials import BEST_KNN, TRIALS, Row, default_runs, latentloc, metrics, read, table, write
 
 
 def errors_by_method(plan: str) -> dict[str, dict[str, float]]:
     errors: dict[str, dict[str, float]] = {}
     for row in read(TRIALS / plan / "summary.csv"):
-        errors.setdefault(row["method"].removesuffix(".toml").replace("/", " "), {})[row["dataset"]] = float(
-            row["mean_3d"]
-        )
+        method = row["method"].removesuffix(".toml").replace("without/nothing", "all parts").replace("/", " ")
+        errors.setdefault(method, {})[row["dataset"]] = float(row["mean_3d"])
     return errors
 
 
-def against_the_bar(errors: dict[str, dict[str, float]]) -> str:
+def against_best_knn(errors: dict[str, dict[str, float]]) -> str:
     def row(method: str, found: dict[str, float]) -> list[str]:
-        ratios = [found[name] / bar for name, bar in BARS.items()]
-        return [method, *(f"{found[name]:.2f}" for name in BARS), f"{geometric_mean(ratios):.3f}", f"{max(ratios):.3f}"]
+        ratios = [found[name] / bar for name, bar in BEST_KNN.items()]
+        return [
+            method,
+            *(f"{found[name]:.2f}" for name in BEST_KNN),
+            f"{geometric_mean(ratios):.3f}",
+            f"{max(ratios):.3f}",
+        ]
 
-    return table(["", *BARS, "ratio", "worst"], [row(*item) for item in ({"the bar": BARS} | errors).items()])
+    return table(
+        ["", *BEST_KNN, "ratio", "worst"], [row(*item) for item in ({"best known kNN": BEST_KNN} | errors).items()]
+    )
 
 
 def accuracy() -> str:
     def alone(run: Path) -> float:
-        return float(json.loads((run / "metrics.json").read_text())["network_alone"]["mean_3d"])
+        return float(metrics(run)["network_alone"]["mean_3d"])
 
     errors = errors_by_method("accuracy")
-    network = {name: mean(map(alone, default_runs(name))) for name in BARS}
-    return against_the_bar({"default": errors.pop("default"), "its network alone": network} | errors)
+    network = {name: mean(map(alone, default_runs(name))) for name in BEST_KNN}
+    return against_best_knn(
+        {"default": errors.pop("default"), "its first network alone": network} | errors | errors_by_method("baselines")
+    )
 
 
 def confidence() -> str:
@@ -82,7 +55,7 @@ def confidence() -> str:
 
     figures: dict[str, tuple[Callable[[list[Row]], float], int]] = {
         "within `radius_90` (%)": (lambda rows: 100 * mean(float(row["within_radius"]) for row in rows), 1),
-        "mean radius": (lambda rows: mean(float(row["radius_90"]) for row in rows if row["radius_90"]), 1),
+        "mean radius (m)": (lambda rows: mean(float(row["radius_90"]) for row in rows if row["radius_90"]), 1),
         "error with the smallest quarter of radii / with the largest": (quarters, 2),
         "`unfamiliar` (%)": (flagged, 1),
     }
@@ -91,16 +64,16 @@ def confidence() -> str:
         return [row for row in read(run / "predictions.csv") if row["error"]]
 
     def validation_to_test(run: Path) -> float:
-        metrics = json.loads((run / "metrics.json").read_text())
-        return float(metrics["validation"]["mean_2d"] / metrics["test"]["mean_2d"])
+        figures = metrics(run)
+        return float(figures["validation"]["mean_2d"] / figures["test"]["mean_2d"])
 
-    runs = [[scored(run) for run in default_runs(name)] for name in BARS]
+    runs = [[scored(run) for run in default_runs(name)] for name in BEST_KNN]
     rows = [
         [name, *(f"{mean(map(figure, seeds)):.{digits}f}" for seeds in runs)]
         for name, (figure, digits) in figures.items()
     ]
-    ratios = [f"{mean(map(validation_to_test, default_runs(name))):.2f}" for name in BARS]
-    return table(["", *BARS], [["validation error / test error", *ratios], *rows])
+    ratios = [f"{mean(map(validation_to_test, default_runs(name))):.2f}" for name in BEST_KNN]
+    return table(["", *BEST_KNN], [["validation error / test error", *ratios], *rows])
 
 
 def flagged(rows: list[Row]) -> float:
@@ -113,15 +86,8 @@ def unfamiliar() -> str:
     folder.mkdir()
     train, test = (read(next(uji.glob(f"{name}Data*"))) for name in ("training", "validation"))
 
-    def saved(name: str, rows: list[Row]) -> Path:
-        with (folder / name).open("w") as file:
-            writer = csv.DictWriter(file, rows[0])
-            writer.writeheader()
-            writer.writerows(rows)
-        return folder / name
-
     def percent(run: Path, rows: list[Row]) -> float:
-        return flagged(list(csv.DictReader(io.StringIO(latentloc("predict", run, saved("scans.csv", rows))))))
+        return flagged(list(csv.DictReader(io.StringIO(latentloc("predict", run, write(folder / "scans.csv", rows))))))
 
     names, generator = [name for name in test[0] if name.startswith("WAP")], random.Random(0)
     shuffled = [
@@ -138,7 +104,10 @@ def unfamiliar() -> str:
         "building 1": lambda row: row["BUILDINGID"] == "1",
     }
     for name, is_held in held_out.items():
-        run, rest = folder / name.replace(" ", "-"), saved("rest.csv", [row for row in train if not is_held(row)])
+        run, rest = (
+            folder / name.replace(" ", "-"),
+            write(folder / "rest.csv", [row for row in train if not is_held(row)]),
+        )
         latentloc(
             "train",
             rest,
@@ -162,14 +131,18 @@ Written by `scripts/build-results`, from the plans in [`plans/`](plans). Each tr
 the other core was busy, so `fit_s` is only a rough guide.
 {machine}
 
-Full tables with spreads and intervals: [accuracy](accuracy/summary.md), [variants and published
-recipes](variants/summary.md), [ablation](ablation/summary.md). Timings are in [`speed/`](speed).
+[What the autoencoder adds](autoencoder.md) has a page of its own, and timings are in [`speed/`](speed). Full tables,
+with spreads and intervals: [accuracy](accuracy/summary.md), [baselines](baselines/summary.md), [variants and published
+recipes](variants/summary.md), [ablation](ablation/summary.md).
 
 ## Accuracy
 
-`mean_3d` on each set's test split, as a mean over seeds 1 to 3. The bar is the lower of a kNN tuned on
-the test split itself and Table I of IEEE document 10332535; it was not measured here, and was not checked
-against that paper. `ratio` is the geometric mean of error / bar, and `worst` the greatest.
+Mean 3-D error (`mean_3d`) on each set's test split, in metres; a unit of `uji` is 0.766 m. Each is a mean over seeds
+1 to 3, but the [scikit-learn baselines](../examples/baselines) in the last five rows have one seed.
+
+The best known kNN is the lower of a kNN tuned on the test split itself and Table I of IEEE document 10332535. It was
+not measured here, and was not checked against that paper. `ratio` is the geometric mean of a method's error divided
+by that one, and `worst` the greatest.
 
 Two sets have no official split. `uminho` trains on its first three dates. `ilc-site1` is 571 of that site's 642 walks,
 and a walk is tested on if the SHA-256 of its file's stem, as a number, is a multiple of 5.
@@ -182,11 +155,11 @@ and a walk is tested on if the SHA-256 of its file's stem, as a number, is a mul
 
 ## The recipe's parts
 
-The same, for one network with its neighbours, and one seed, so that differences of 0.01 in `ratio` are noise.
-For the ensemble, the neighbours and the decoder, compare `default` above with `without nothing` here, that with
-`its network alone`, and that with `no-autoencoder`.
+The same, with one part of the recipe left out at a time. Each row is one network with its neighbours, and one seed, so
+differences of 0.01 in `ratio` are noise. To see what the ensemble adds, compare `default` above with `all parts` here;
+for the neighbours, compare that with `its first network alone`.
 
-{against_the_bar(errors_by_method("ablation"))}
+{against_best_knn(errors_by_method("ablation"))}
 
 ## Confidence
 

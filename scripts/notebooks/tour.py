@@ -23,7 +23,7 @@ print(latentloc("inspect uji"))
 # %% [markdown]
 # ## Training
 #
-# The first fit leaves whole positions out, to validate and calibrate on. The refit learns from all of them.
+# The first fit leaves some positions and a phone out, to validate and calibrate on. The refit learns from all scans.
 
 # %%
 print(latentloc("train uji --out tour --resume"))
@@ -37,7 +37,8 @@ print(history.groupby("phase")[["step", "epoch", "classification", "reconstructi
 # %% [markdown]
 # ## Inside the autoencoder
 #
-# It is shown a corrupted scan and asked for the clean one. The head sees only its code.
+# It is shown a corrupted scan, and asked which access points the clean one heard and how loudly. The head sees
+# only its code.
 
 # %%
 display(Image(run / "reconstructions.png"), Image(run / "latent.png", width=600))

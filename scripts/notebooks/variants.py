@@ -1,10 +1,11 @@
 # %% [markdown]
 # # Variants, losses and optimisers side by side
 #
-# All on UJIIndoorLoc (Torres-Sospedra et al. 2014, CC BY 4.0), under one trainer. Each comparison is
+# First on UJIIndoorLoc (Torres-Sospedra et al. 2014, CC BY 4.0), under one trainer. Each comparison is
 # a benchmark plan. To keep this short, there is one fit a trial and no refit.
 
 # %%
+import os
 import subprocess
 from pathlib import Path
 
@@ -61,22 +62,35 @@ axes.legend()
 plt.show()
 
 # %% [markdown]
-# ## Does the autoencoder help?
+# ## Where does the autoencoder help?
 #
-# The same network with and without its decoder, with all labels and with a tenth. With a tenth, the
-# other scans still train the autoencoder. Differences are in `mean_2d`, with a 95% interval from a
-# paired bootstrap over test positions, and three seeds.
+# From three of the project's own benchmarks, whose plans are in `results/plans`: the decoder's part with all labels,
+# that of unlabelled scans with few labels, and that of an update with later, unlabelled scans. Each bar is the change
+# in mean error, with its 95% interval from a paired bootstrap over test positions. The intervals do not include the
+# chance of the seeds, of which there are two or three.
 
 # %%
-plan = "seeds = 3\nlabel_fractions = [1.0, 0.1]\nbaseline = 'without.toml'"
-phones = "[corruption]\noffset_db = 5\nnoise_db = 3\nmost_dropped = 0.2\n"
-files = {"without": "loss.reconstruction_weight = 0\n" + phones, "joint": phones}
-files["pretrained"] = "pretrain = { mode = 'end-to-end', steps = 600 }\n" + files["without"]
-ablation = bench("ablation", [], plan, **files)
-print(ablation.set_index(["dataset", "method"])[["mean_2d", "mean_2d_sd", "building_floor_pct"]].round(2), "\n")
-for _, row in pd.read_csv("ablation/comparison.csv").iterrows():
-    verdict = "helps" if row.high < 0 else "hurts" if row.low > 0 else "makes no clear difference"
-    method = row.method.removesuffix(".toml")
-    print(
-        f"{row.dataset}, {method}: the autoencoder {verdict}: {row.difference:+.2f} ({row.low:+.2f} to {row.high:+.2f})"
-    )
+results = Path(os.environ["LATENTLOC_RESULTS"])
+studies = {
+    "decoder": "a decoder, with all labels",
+    "unlabelled": "unlabelled scans, with few labels",
+    "update": "an update",
+}
+figure, panels = plt.subplots(1, 3, figsize=(11, 3.8), layout="constrained")
+for panel, (study, title) in zip(panels, studies.items(), strict=True):
+    before = pd.read_csv(results / study / "summary.csv").groupby("dataset").mean_2d.first()
+    changes = pd.read_csv(results / study / "comparison.csv", index_col="dataset")[["difference", "low", "high"]]
+    percent = 100 * changes.div(before, axis=0).sort_index(ascending=False)
+    widths = [percent.difference - percent.low, percent.high - percent.difference]
+    panel.errorbar(percent.difference, percent.index, xerr=widths, fmt="o")
+    panel.axvline(0, color="black", linewidth=0.8)
+    panel.set(title=title, xlabel="change in mean error (%)")
+    verdicts = {
+        "helps": percent.high < 0,
+        "hurts": percent.low > 0,
+        "is unclear": (percent.low <= 0) & (percent.high >= 0),
+    }
+    print(title)
+    for verdict, is_so in verdicts.items():
+        print(f"  {verdict} on: {', '.join(percent.index[is_so]) or 'none'}")
+plt.show()
