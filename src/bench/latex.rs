@@ -71,7 +71,11 @@ pub fn table(lines: &[Line]) -> String {
         notes.push("$\\pm$: s.d.\\ over seeds.".into());
     }
     if lines.iter().any(is_significant) {
-        notes.push("$^\\dagger$Differs from the baseline ($p<0.05$).".into());
+        let baselines: IndexSet<String> =
+            lines.iter().filter_map(|line| Some(line.difference?.0.method())).collect();
+        let is_one_row = baselines.len() == 1 && swept.is_empty();
+        let baseline = if is_one_row { escaped(&baselines[0]) } else { "its baseline".into() };
+        notes.push(format!("$^\\dagger$Differs from {baseline} ($p<0.05$)."));
     }
     text + &format!(
         "\\multicolumn{{{}}}{{l}}{{\\footnotesize {}}} \\\\\n\\end{{tabular}}\n",

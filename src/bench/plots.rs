@@ -115,14 +115,11 @@ fn of_losses(outcomes: &[Outcome], options: &PlotOptions) -> Result<Vec<Figure>>
         let title = &outcomes[0].dataset();
         let mut runs = Vec::new();
         for outcome in &outcomes {
-            if let Some(run) = outcome.seeds.first().and_then(|seed| seed.first_run.as_ref()) {
-                runs.push((
-                    labels.with_settings(outcome, &outcome.row.label.swept),
-                    history::read(run)?,
-                ));
-            }
+            // A method with no history keeps its place, so that each has the same line in every figure.
+            let run = outcome.seeds.first().and_then(|seed| seed.first_run.as_ref());
+            let records = run.map(history::read).transpose()?.unwrap_or_default();
+            runs.push((labels.with_settings(outcome, &outcome.row.label.swept), records));
         }
-        runs.retain(|(_, records)| !records.is_empty());
         let histories = Histories {
             title,
             unit: common_unit(outcomes.iter().copied()),

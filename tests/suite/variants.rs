@@ -46,10 +46,14 @@ fn every_preset_learns_and_survives_saving() {
     lab.write("train.csv", office(0.0, 8));
     for name in preset_names() {
         // Convolutions are slow, and these few scans need only a few of them.
-        let flags =
-            if name == "cnnloc2019" { "--set head.channels=33,22,11 --batch-size 22" } else { "" };
+        let flags = if name == "cnnloc2019" {
+            "--set head.channels=12,8 --learning-rate 0.006"
+        } else {
+            ""
+        };
         lab.ok(&format!(
-            "train train.csv --test test.csv --out {name} --threads 1 --preset {name} {flags}"
+            "train train.csv --test test.csv --out {name} --threads 1 --preset {name} \
+             --set data.validation_fraction=0 {flags}"
         ));
         let test = &lab.json(&format!("{name}/metrics.json"))["test"];
         // The middle of the floor is 7.3 m off, and that is all that a floor classifier knows.
