@@ -111,8 +111,8 @@ def main() -> None:
     print(f"""# What the autoencoder adds
 
 Written by `scripts/build-results`, on the machine of [the other results](README.md). Errors are `mean_3d` on the test
-split, in metres; a unit of `uji` is 0.766 m. The [variants notebook](../notebooks-export/variants.md) has the
-intervals.
+split, in metres; a unit of `uji` is 0.766 m. The intervals are in the full tables: [all labels](decoder/summary.md),
+[few labels](unlabelled/summary.md) and [updates](update/summary.md).
 
 ## With all labels
 

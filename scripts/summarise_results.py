@@ -16,7 +16,7 @@ from trials import BEST_KNN, TRIALS, Row, default_runs, latentloc, metrics, read
 def errors_by_method(plan: str) -> dict[str, dict[str, float]]:
     errors: dict[str, dict[str, float]] = {}
     for row in read(TRIALS / plan / "summary.csv"):
-        method = row["method"].removesuffix(".toml").replace("without/nothing", "all parts").replace("/", " ")
+        method = row["method"].removesuffix(".toml").replace("all-parts", "all parts").replace("/", " ")
         errors.setdefault(method, {})[row["dataset"]] = float(row["mean_3d"])
     return errors
 
