@@ -157,7 +157,7 @@ and a walk is tested on if the SHA-256 of its file's stem, as a number, is a mul
 
 The same, with one part of the recipe left out at a time. Each row is one network with its neighbours, and one seed, so
 differences of 0.01 in `ratio` are noise. To see what the ensemble adds, compare `default` above with `all parts` here;
-for the neighbours, compare that with `its first network alone`.
+for the neighbours, compare that with `its first network alone`. These rows have the squared-error decoder.
 
 {against_best_knn(errors_by_method("ablation"))}
 
