@@ -45,15 +45,13 @@ fn every_preset_learns_and_survives_saving() {
     // The published recipes count epochs, so they need more scans to take enough steps.
     lab.write("train.csv", office(0.0, 8));
     for name in preset_names() {
+        // One fit will do, except for the methods that choose their neighbours on validation.
+        let one_fit = if name.ends_with("knn") { "" } else { "--set data.validation_fraction=0" };
         // Convolutions are slow, and these few scans need only a few of them.
-        let flags = if name == "cnnloc2019" {
-            "--set head.channels=12,8 --learning-rate 0.006"
-        } else {
-            ""
-        };
+        let narrow = "--set head.channels=12,8 --learning-rate 0.006";
+        let flags = if name == "cnnloc2019" { narrow } else { one_fit };
         lab.ok(&format!(
-            "train train.csv --test test.csv --out {name} --threads 1 --preset {name} \
-             --set data.validation_fraction=0 {flags}"
+            "train train.csv --test test.csv --out {name} --threads 1 --preset {name} {flags}"
         ));
         let test = &lab.json(&format!("{name}/metrics.json"))["test"];
         // The middle of the floor is 7.3 m off, and that is all that a floor classifier knows.
