@@ -18,7 +18,7 @@ pub mod threads;
 
 pub use device::{DeviceChoice, describe, find, gpu_count, libtorch_version, select};
 pub use graph::{CudaGraph, has_cuda_graphs};
-pub(crate) use kernels::{dispatch, vectorised};
+pub(crate) use kernels::{dispatch, math, vectorised};
 pub use mode::Mode;
 pub use replay::{Recording, Replay};
 pub use sparse::{RowRange, Rows, SparseRows};

@@ -69,7 +69,7 @@ fn fit_and_calibrate(
     let can_overlap = job.device == Device::Cpu
         && job.threads > 1
         && !method::named_in(settings)?.refit_needs_first_fit(settings);
-    let ((first, misses), refitted) = if can_overlap {
+    let ((first, misses), mut refitted) = if can_overlap {
         let first_threads = (job.threads / (settings.train.members + 1)).max(1);
         let with_threads = |threads: usize| Job { threads, ..*job };
         let (first, refitted) = threads::join(
@@ -89,6 +89,7 @@ fn fit_and_calibrate(
         let refitted = fit(job, journal, &parts.train, Pass::Refit(Some(first.0.estimator())))?;
         (first, refitted)
     };
+    refitted.estimator.adopt_choices(first.estimator());
     Ok((Locator::new(refitted, first.calibration().clone()), misses))
 }
 

@@ -134,7 +134,7 @@ impl Estimator for NearestCodes {
             input.network_only,
             "the nearest-neighbour search among codes cannot be exported; --network-only exports the network with its own head"
         );
-        let (votes, _) = self.network.to_onnx(input.at_each_gain[0])?;
+        let votes = self.network.votes_to_onnx(self.network.logits_to_onnx(input.at_each_gain[0])?);
         Ok(OnnxVotes { is_whole: false, ..votes })
     }
 }

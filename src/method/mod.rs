@@ -12,7 +12,7 @@ use anyhow::{Result, bail};
 use tch::{Device, Tensor};
 
 pub use neighbours::{NeighbourRule, Reference};
-pub use neural::Ensemble;
+pub use neural::{Ensemble, Fusion};
 
 use crate::{
     backend::threads::Turn,
@@ -117,6 +117,15 @@ pub trait Estimator: Send {
     fn neighbour_rule(&self) -> Option<NeighbourRule> {
         None
     }
+
+    /// How it weighs its head, radio map and neighbours, if it has those.
+    fn fusion(&self) -> Option<Fusion> {
+        None
+    }
+
+    /// Takes over what `other` chose on validation, where that can be done after training. A refit is
+    /// given the first fit.
+    fn adopt_choices(&mut self, _other: &dyn Estimator) {}
 
     /// Its votes in an ONNX graph, for `export`.
     fn to_onnx<'a>(&self, _input: &OnnxInput<'a>) -> Result<OnnxVotes<'a>> {

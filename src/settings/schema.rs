@@ -104,6 +104,10 @@ pub struct Head {
     pub spread_m: Auto<f64>,
     pub most_places: usize,
     pub neighbours: usize,
+    #[serde(default = "yes")]
+    pub radio_map: bool,
+    #[serde(default = "yes")]
+    pub tune_fusion: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

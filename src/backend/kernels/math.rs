@@ -65,6 +65,12 @@ pub fn sum(values: &[f32]) -> f32 {
     .sum()
 }
 
+/// The sum of a loop's lanes. Passing through memory keeps the compiler from splitting them.
+#[inline(always)]
+pub fn total<const N: usize>(lanes: [f32; N]) -> f32 {
+    std::hint::black_box(lanes).iter().sum()
+}
+
 #[inline(always)]
 pub fn dot(a: &[f32], b: &[f32]) -> f32 {
     fold(

@@ -6,7 +6,7 @@
 mod adam;
 mod dense_linear;
 mod losses;
-mod math;
+pub mod math;
 mod memory;
 mod norm_gelu;
 mod power;

@@ -12,14 +12,19 @@ use crate::{
     survey::Spot,
 };
 
-/// Of the median, in units of the survey's scale.
+/// Of the median of a head's votes alone, in units of the survey's scale.
 pub const SOFTNESS: f64 = 0.8;
 /// Kim, Lee and Huang's rule: the best few positions, of those that score a share of the best.
 const MULTI_LABEL_POSITIONS: usize = 8;
 const MULTI_LABEL_SHARE: f64 = 0.2;
 
-/// A ballot per scan, from the mean of the networks' outputs, or from each one's own part.
+/// A ballot per scan, from the networks' heads alone.
 pub fn ballots(networks: &[Network], input: &Rows, features: &Features) -> Vec<Ballot> {
+    ballots_of_outputs(head_of(&networks[0]), &outputs(networks, input), features)
+}
+
+/// `[scans, outputs]`: the mean of the heads' outputs, or each one's own part.
+pub fn outputs(networks: &[Network], input: &Rows) -> Tensor {
     let outputs =
         |network: &Network| head_of(network).forward(&network.autoencoder.code(input), false);
     let own_part = |network: &Network| {
@@ -27,13 +32,13 @@ pub fn ballots(networks: &[Network], input: &Rows, features: &Features) -> Vec<B
         head.part.map(|part| head.parts_of(&outputs(network)).swap_remove(part))
     };
     if let Some(parts) = networks.iter().map(own_part).collect::<Option<Vec<Tensor>>>() {
-        return ballots_of_outputs(head_of(&networks[0]), &Tensor::cat(&parts, 1), features);
+        return Tensor::cat(&parts, 1);
     }
     let mut sum = outputs(&networks[0]);
     for network in &networks[1..] {
         sum += outputs(network);
     }
-    ballots_of_outputs(head_of(&networks[0]), &(sum / networks.len() as f64), features)
+    sum / networks.len() as f64
 }
 
 /// The estimates of one network's head.

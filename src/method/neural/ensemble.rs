@@ -137,6 +137,11 @@ impl Ensemble {
         Some(Decoded { presence: sum.presence / members, dbm: sum.dbm / members })
     }
 
+    /// `[scans, outputs]`, of the heads together.
+    pub fn outputs(&self, input: &Rows) -> Tensor {
+        decode::outputs(&self.networks, input)
+    }
+
     pub fn ballots(&self, input: &Rows) -> Vec<Ballot> {
         decode::ballots(&self.networks, input, &self.features)
     }

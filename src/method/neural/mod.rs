@@ -1,12 +1,11 @@
-//! The default method: an ensemble of autoencoders with heads, refined by the nearest training scans.
+//! The default method: an ensemble of autoencoders with heads, refined by a radio map and the
+//! nearest training scans.
 
 mod collapse;
 mod decode;
 mod ensemble;
-mod kriging;
 mod onnx_decoder;
 mod onnx_layers;
-mod onnx_refine;
 mod refine;
 mod start;
 mod training;
@@ -20,6 +19,7 @@ use serde::{Deserialize, Serialize};
 use tch::Device;
 
 pub use ensemble::Ensemble;
+pub use refine::Fusion;
 
 use super::{Estimator, Fit, Journal, Method, OnnxInput, OnnxVotes, Stored, neighbours::Reference};
 use crate::{
@@ -27,9 +27,9 @@ use crate::{
     features::{Features, KnownScans},
     model::{Architecture, Head, encoder_named_in},
     settings::Settings,
-    survey::Spot,
+    survey::{Spot, Survey},
 };
-use refine::Refiner;
+use refine::{Recipe, Refiner};
 
 pub struct Neural;
 
@@ -43,8 +43,8 @@ struct Networks {
 struct Description {
     architecture: Architecture,
     members: usize,
-    /// How many training scans refine an answer. With 0, none is stored.
-    neighbours: usize,
+    #[serde(flatten)]
+    recipe: Recipe,
 }
 
 impl Method for Neural {
@@ -79,9 +79,16 @@ impl Method for Neural {
         let ensemble = Ensemble::train(fit, members, journal)?;
         let refiner = (settings.head.neighbours > 0 && features.atlas.kinds.any()).then(|| {
             let reference = Reference::of(survey, features).without_repeats();
-            Refiner::new(reference, settings.head.neighbours, features.clone())
+            Refiner::new(reference, Recipe::of(&settings.head), features.clone())
         });
-        Ok(Box::new(Networks { ensemble, refiner }))
+        let mut networks = Networks { ensemble, refiner };
+        if let Some(parent) = fit.parent {
+            networks.adopt_choices(parent);
+        }
+        if let Some(validation) = fit.validation_sample().filter(|_| settings.head.tune_fusion) {
+            networks.tune(&validation);
+        }
+        Ok(Box::new(networks))
     }
 
     fn load(
@@ -90,13 +97,13 @@ impl Method for Neural {
         features: Arc<Features>,
         device: Device,
     ) -> Result<Box<dyn Estimator>> {
-        let Description { architecture, members, neighbours } =
+        let Description { architecture, members, recipe } =
             serde_json::from_value(stored.description.clone())?;
-        let refiner = match neighbours {
+        let refiner = match recipe.neighbours {
             0 => None,
-            count => Some(Refiner::new(
+            _ => Some(Refiner::new(
                 Reference::from_tensors(&stored.tensors, &features)?,
-                count,
+                recipe,
                 features.clone(),
             )),
         };
@@ -105,20 +112,31 @@ impl Method for Neural {
     }
 }
 
+impl Networks {
+    fn tune(&mut self, validation: &Survey) {
+        let Self { ensemble, refiner: Some(refiner) } = self else { return };
+        let features = &*ensemble.features;
+        let scans = features.vocabulary.scans_of(validation);
+        let clues = ensemble.in_batches(&scans, |scans, input| {
+            refiner.with_clues(scans, &ensemble.outputs(input), |clues| clues)
+        });
+        refiner.recipe.fusion =
+            refine::tune(refiner.recipe.fusion, &clues, &scans, validation, features);
+    }
+}
+
 impl Estimator for Networks {
     fn evidence(&self, scans: &KnownScans) -> Vec<Evidence> {
-        let atlas = &self.ensemble.features.atlas;
-        self.ensemble.in_batches(scans, |scans, input| {
-            let mut ballots = self.ensemble.ballots(input);
-            let novelties = match &self.refiner {
-                Some(refiner) => refiner.refine(&mut ballots, scans),
-                None => self.ensemble.novelties(input),
-            };
-            ballots
-                .par_iter()
-                .zip(novelties)
-                .map(|(ballot, novelty)| ballot.evidence(atlas, novelty))
-                .collect()
+        let features = &*self.ensemble.features;
+        self.ensemble.in_batches(scans, |scans, input| match &self.refiner {
+            Some(refiner) => refiner.with_clues(scans, &self.ensemble.outputs(input), |clues| {
+                refiner.recipe.fusion.evidence(&clues, features)
+            }),
+            None => {
+                let ballots = self.ensemble.ballots(input);
+                let pairs = ballots.par_iter().zip(self.ensemble.novelties(input));
+                pairs.map(|(ballot, novelty)| ballot.evidence(&features.atlas, novelty)).collect()
+            }
         })
     }
 
@@ -126,9 +144,9 @@ impl Estimator for Networks {
         let description = Description {
             architecture: self.ensemble.architecture.clone(),
             members: self.ensemble.members(),
-            neighbours: self.refiner.as_ref().map_or(0, |refiner| refiner.count),
+            recipe: self.refiner.as_ref().map(|refiner| refiner.recipe).unwrap_or_default(),
         };
-        let scans = self.refiner.iter().flat_map(|refiner| refiner.reference.to_tensors());
+        let scans = self.reference().into_iter().flat_map(Reference::to_tensors);
         Ok(Stored {
             description: serde_json::to_value(description)?,
             tensors: self.ensemble.to_tensors().chain(scans).collect(),
@@ -137,7 +155,7 @@ impl Estimator for Networks {
 
     fn novelties(&self, scans: &KnownScans, hidden: &KnownScans) -> Vec<f64> {
         match &self.refiner {
-            Some(refiner) => refiner.nearest_distances(scans, hidden),
+            Some(refiner) => refiner.neighbours.nearest_distances(scans, hidden),
             None => self.ensemble.in_batches(scans, |_, input| self.ensemble.novelties(input)),
         }
     }
@@ -147,7 +165,20 @@ impl Estimator for Networks {
     }
 
     fn reference(&self) -> Option<&Reference> {
-        self.refiner.as_ref().map(|refiner| &refiner.reference)
+        self.refiner.as_ref().map(|refiner| &refiner.neighbours.reference)
+    }
+
+    fn fusion(&self) -> Option<Fusion> {
+        self.refiner.as_ref().map(|refiner| refiner.recipe.fusion)
+    }
+
+    fn adopt_choices(&mut self, other: &dyn Estimator) {
+        if let Some((refiner, fusion)) = self.refiner.as_mut().zip(other.fusion()) {
+            // Weights that were tuned with a radio map do not suit a model without, nor the reverse.
+            if fusion.weighs_map() == refiner.recipe.radio_map {
+                refiner.recipe.fusion = fusion;
+            }
+        }
     }
 
     fn network_alone(&self, scans: &KnownScans) -> Option<Vec<Spot>> {
@@ -157,19 +188,13 @@ impl Estimator for Networks {
     }
 
     fn to_onnx<'a>(&self, input: &OnnxInput<'a>) -> Result<OnnxVotes<'a>> {
-        let (votes, probabilities) = self.ensemble.to_onnx(input.at_each_gain[0])?;
+        let logits = self.ensemble.logits_to_onnx(input.at_each_gain[0])?;
         Ok(match &self.refiner {
-            None => votes,
-            Some(_) if input.network_only => OnnxVotes { is_whole: false, ..votes },
-            Some(refiner) => {
-                let [positions, weights, novelty] =
-                    onnx_refine::votes(&input.at_each_gain, probabilities, refiner);
-                OnnxVotes {
-                    all_votes: votes.floor_votes.add_at(positions, weights),
-                    novelty: Some(novelty),
-                    ..votes
-                }
-            }
+            Some(refiner) if !input.network_only => refiner.to_onnx(input, logits),
+            _ => OnnxVotes {
+                is_whole: self.refiner.is_none(),
+                ..self.ensemble.votes_to_onnx(logits)
+            },
         })
     }
 }

@@ -15,28 +15,30 @@ use crate::{
 };
 
 impl Ensemble {
-    /// The heads' votes, and their `[scans, places]` probabilities.
-    pub fn to_onnx<'a>(&self, db_above_floor: Value<'a>) -> Result<(OnnxVotes<'a>, Value<'a>)> {
-        let Features { vocabulary, encoding, atlas, places, .. } = &*self.features;
+    /// `[scans, places]`: the mean of the heads' logits.
+    pub fn logits_to_onnx<'a>(&self, db_above_floor: Value<'a>) -> Result<Value<'a>> {
+        let Features { vocabulary, encoding, .. } = &*self.features;
         let input = input(values(db_above_floor, encoding), encoding, vocabulary.len());
         let mut sum = logits(input, &self.networks[0])?;
         for network in &self.networks[1..] {
             sum = sum + logits(input, network)?;
         }
-        let probabilities = (sum / self.members() as f64).apply("Softmax").cast(Type::Double);
-        let positions = input.builder.indices(places.positions.iter().copied());
+        Ok(sum / self.members() as f64)
+    }
+
+    /// The votes of those logits, with nothing to refine them.
+    pub fn votes_to_onnx<'a>(&self, logits: Value<'a>) -> OnnxVotes<'a> {
+        let Features { atlas, places, .. } = &*self.features;
+        let probabilities = logits.apply("Softmax").cast(Type::Double);
+        let positions = logits.builder.indices(places.positions.iter().copied());
         let votes = probabilities.zero_rows(atlas.spots.len()).add_at(positions, probabilities);
-        let softness_m = SOFTNESS * places.scale_m;
-        Ok((
-            OnnxVotes {
-                floor_votes: votes,
-                all_votes: votes,
-                softness_m,
-                novelty: None,
-                is_whole: true,
-            },
-            probabilities,
-        ))
+        OnnxVotes {
+            floor_votes: votes,
+            all_votes: votes,
+            softness_m: SOFTNESS * places.scale_m,
+            novelty: None,
+            is_whole: true,
+        }
     }
 }
 

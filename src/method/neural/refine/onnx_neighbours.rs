@@ -1,36 +1,42 @@
-//! The refinement by neighbours of [`super::refine`], in ONNX.
+//! [`super::neighbours`] in ONNX.
 
 use super::{
-    onnx_layers,
-    refine::{self, EVEN_DISTANCE, MIN_NUGGET, MIN_WEIGHT, Refiner, TRUST_STEEPNESS},
+    Refiner,
+    neighbours::{MIN_NUGGET, Neighbours},
+    onnx_table::RowBounds,
 };
 use crate::{
     features::{InputValues, POOLING},
+    method::neural::onnx_layers,
     onnx::{
         Builder, Value,
         proto::{Attribute, Type},
     },
 };
 
-/// The neighbours' `[scans, count]` positions and votes, and each scan's `[scans, 1]` novelty.
-///
+pub struct OnnxNeighbours<'a> {
+    /// Both `[scans, neighbours]`.
+    pub positions: Value<'a>,
+    pub weights: Value<'a>,
+    /// Both `[scans, 1]`: the least distance as the scan is, and at any gain.
+    pub nearest: Value<'a>,
+    pub novelty: Value<'a>,
+}
+
 /// `db_above_floor` has the scans as they are, and then with each of the calibration's gains.
-pub fn votes<'a>(
-    db_above_floor: &[Value<'a>],
-    probabilities: Value<'a>,
-    refiner: &Refiner,
-) -> [Value<'a>; 3] {
-    let graph = probabilities.builder;
-    let Refiner { features, reference, count, index, is_surveyed } = refiner;
+pub fn search<'a>(db_above_floor: &[Value<'a>], refiner: &Refiner) -> OnnxNeighbours<'a> {
+    let graph = db_above_floor[0].builder;
+    let features = &refiner.features;
+    let Neighbours { reference, encoding, index, is_surveyed, .. } = &refiner.neighbours;
     let is_surveyed =
         graph.constant(Type::Float, &[-1], is_surveyed.iter().map(|&is_so| is_so.into()));
     let width = features.vocabulary.len();
-    let count = reference.positions.len().min(*count) as i64;
+    let count = reference.positions.len().min(refiner.recipe.neighbours) as i64;
     let groups = graph.indices(features.siblings.group_of.iter().map(|&group| group as usize));
     let by_group =
         |values: Value<'a>| values.zero_rows(width).add_at(groups, values).gather(1, groups);
     let pool = |&db_above_floor: &Value<'a>| {
-        let values = onnx_layers::values(db_above_floor, &refine::encoding(features)) * is_surveyed;
+        let values = onnx_layers::values(db_above_floor, encoding) * is_surveyed;
         let mean = by_group(values) / by_group(values.apply("Sign")).at_least(1.0);
         values * f64::from(1.0 - POOLING) + mean * f64::from(POOLING)
     };
@@ -57,46 +63,29 @@ pub fn votes<'a>(
         });
 
     let positions = graph.indices(reference.positions.iter().copied()).gather(0, rows);
-    let places = graph.indices(features.places.of_position.iter().copied()).gather(0, positions);
-    let votes = weights.at_least(MIN_WEIGHT).power(2.0)
-        * probabilities
-            .with("GatherElements", &[places], vec![Attribute::int("axis", 1)])
-            .apply("Sqrt");
-    let odds = (nearest.at_least(MIN_NUGGET) / EVEN_DISTANCE).power(-f64::from(TRUST_STEEPNESS));
-    [positions, votes / (votes.sum() + f64::MIN_POSITIVE) * odds, novelty]
+    OnnxNeighbours { positions, weights, nearest, novelty }
 }
 
-/// The training scans as compressed rows. The reading after the last is a silent one, for spare
-/// slots to point at.
+/// The training scans.
 struct Known<'a> {
-    starts: Value<'a>,
-    ends: Value<'a>,
+    bounds: RowBounds<'a>,
     inputs: Value<'a>,
     values: Value<'a>,
     /// Each row's sum of values.
     totals: Value<'a>,
-    readings: usize,
-    longest: usize,
 }
 
 impl<'a> Known<'a> {
     fn new(graph: &'a Builder, scans: &InputValues) -> Self {
         let flat = scans.flat();
-        let mut bounds = vec![0];
-        for scan in scans.iter() {
-            bounds.push(bounds[bounds.len() - 1] + scan.len());
-        }
-        let inputs = flat.access_points.iter().map(|&input| input.into());
-        let values = flat.levels.iter().map(|&value| value.into());
+        let bounds = RowBounds::new(graph, scans.iter().map(|scan| scan.len()));
         let totals = scans.iter().map(|row| row.levels.iter().map(|&value| f64::from(value)).sum());
         Self {
-            starts: graph.indices(bounds[..scans.len()].iter().copied()),
-            ends: graph.indices(bounds[1..].iter().copied()),
-            inputs: graph.constant(Type::Int32, &[-1], inputs.chain([0.0])),
-            values: graph.constant(Type::Float, &[-1], values.chain([0.0])),
+            inputs: bounds
+                .column(Type::Int32, flat.access_points.iter().map(|&input| input.into())),
+            values: bounds.column(Type::Float, flat.levels.iter().map(|&value| value.into())),
             totals: graph.constant(Type::Double, &[-1], totals),
-            readings: flat.len(),
-            longest: scans.iter().map(|scan| scan.len()).max().unwrap_or(0),
+            bounds,
         }
     }
 
@@ -106,24 +95,22 @@ impl<'a> Known<'a> {
         let overlaps = scan.gather(0, self.inputs).and("Min", self.values).cast(Type::Double);
         let running = overlaps.with(
             "CumSum",
-            &[self.starts.number(0.0)],
+            &[self.bounds.starts.number(0.0)],
             vec![Attribute::int("exclusive", 1)],
         );
-        let shared = running.gather(0, self.ends) - running.gather(0, self.starts);
+        let shared = running.gather(0, self.bounds.ends) - running.gather(0, self.bounds.starts);
         sorensen(shared, self.totals + scan.cast(Type::Double).sum())
     }
 
     /// `[count, count]` Sørensen distances between some of the rows.
     fn distances_among(&self, rows: Value<'a>, count: i64, width: usize) -> Value<'a> {
-        let of_rows = |table: Value<'a>| table.gather(0, rows).reshape(&[count, 1]);
-        let slots = of_rows(self.starts) + rows.builder.indices(0..self.longest);
-        let slots = slots
-            .only_where(slots.and("Less", of_rows(self.ends)), slots.number(self.readings as f64));
+        let slots = self.bounds.slots(rows);
         let readings = self.values.gather(0, slots).cast(Type::Double);
         let dense = readings.zero_rows(width).add_at(self.inputs.gather(0, slots), readings);
         let shared =
             dense.reshape(&[count, 1, -1]).and("Min", dense).sum().reshape(&[count, count]);
-        sorensen(shared, of_rows(self.totals) + self.totals.gather(0, rows))
+        let totals = self.totals.gather(0, rows);
+        sorensen(shared, totals.reshape(&[count, 1]) + totals)
     }
 }
 
