@@ -1,4 +1,4 @@
-//! Means, quantiles and distances. A mean or quantile of no values is None.
+//! Means, quantiles, samples and distances. A mean or quantile of no values is None.
 
 pub fn mean(values: &[f64]) -> Option<f64> {
     (!values.is_empty()).then(|| values.iter().sum::<f64>() / values.len() as f64)
@@ -15,6 +15,12 @@ pub fn quantile(values: impl IntoIterator<Item = f64>, share: f64) -> Option<f64
     let (_, &mut below, larger) = values.select_nth_unstable_by(rank as usize, f64::total_cmp);
     let above = larger.iter().copied().reduce(f64::min).unwrap_or(below);
     Some(below + (above - below) * rank.fract())
+}
+
+/// At most `count` of the items, each from the middle of an equal part.
+pub fn evenly_spaced<T: Clone>(items: &[T], count: usize) -> Vec<T> {
+    let count = count.min(items.len());
+    (0..count).map(|index| items[(2 * index + 1) * items.len() / (2 * count)].clone()).collect()
 }
 
 /// The median of the points along each axis.

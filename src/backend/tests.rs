@@ -129,14 +129,8 @@ fn kernels_step_aside_where_they_cannot_serve() {
 
 #[test]
 fn adam_refuses_tensors_that_share_memory() {
-    let step = ops::AdamStep {
-        betas: [0.9, 0.999],
-        epsilon: 1e-8,
-        rate: 0.1,
-        correction: 1.0,
-        l2: 0.0,
-        shrink: 1.0,
-    };
+    let step =
+        ops::AdamStep { betas: [0.9, 0.999], epsilon: 1e-8, rate: 0.1, l2: 0.0, shrink: 1.0 };
     let refuses = |weights: &Tensor, moments: &Tensor, gradient: &Tensor| {
         catch_unwind(AssertUnwindSafe(|| {
             ops::adam(weights, moments, &[gradient.shallow_clone()], step)

@@ -56,7 +56,7 @@ pub fn table(lines: &[Line]) -> String {
             } else {
                 String::new()
             };
-            let method = outcome.method().replacen(".toml", "", 1) + &failures;
+            let method = outcome.short_method() + &failures;
             let mut cells = vec![escaped(&std::mem::take(&mut dataset)), escaped(&method)];
             cells.extend(swept.iter().map(|key| {
                 escaped(&outcome.row.label.swept.get(key).map(value_text).unwrap_or_default())
@@ -72,7 +72,7 @@ pub fn table(lines: &[Line]) -> String {
     }
     if lines.iter().any(is_significant) {
         let baselines: IndexSet<String> =
-            lines.iter().filter_map(|line| Some(line.difference?.0.method())).collect();
+            lines.iter().filter_map(|line| Some(line.difference?.0.short_method())).collect();
         let is_one_row = baselines.len() == 1 && swept.is_empty();
         let baseline = if is_one_row { escaped(&baselines[0]) } else { "its baseline".into() };
         notes.push(format!("$^\\dagger$Differs from {baseline} ($p<0.05$)."));

@@ -92,6 +92,11 @@ impl Outcome {
         format!("{}{suffix}", self.row.label.method)
     }
 
+    /// As a figure or a printed table names it.
+    pub fn short_method(&self) -> String {
+        self.method().replacen(".toml", "", 1)
+    }
+
     /// With any swept settings.
     pub fn whole_method(&self) -> String {
         format!("{} {}", self.method(), self.row.label.swept).trim_end().into()

@@ -1,7 +1,7 @@
 //! A benchmark's figures.
 
 use anyhow::{Result, ensure};
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
 
 use super::{
     cell::Cell,
@@ -25,10 +25,10 @@ pub struct Labels(IndexMap<String, String>);
 
 impl Labels {
     fn of(outcomes: &[Outcome], options: &PlotOptions) -> Result<Self> {
-        let methods: IndexSet<String> = outcomes.iter().map(Outcome::method).collect();
-        let labels = options
-            .labels_for(methods.iter().map(|method| method.replacen(".toml", "", 1)).collect())?;
-        Ok(Self(methods.into_iter().zip(labels).collect()))
+        let short_names: IndexMap<String, String> =
+            outcomes.iter().map(|outcome| (outcome.method(), outcome.short_method())).collect();
+        let labels = options.labels_for(short_names.values().cloned().collect())?;
+        Ok(Self(short_names.into_keys().zip(labels).collect()))
     }
 
     pub fn with_settings(&self, outcome: &Outcome, settings: &Cell) -> String {

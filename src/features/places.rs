@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Atlas, atlas::nearest};
 use crate::{
     settings::{Head, HeadKind},
+    statistics::evenly_spaced,
     survey::{Name, Spot},
 };
 
@@ -149,12 +150,12 @@ impl Places {
 }
 
 fn spacing_m(atlas: &Atlas) -> f64 {
-    let sampled =
-        (0..atlas.spots.len()).step_by(atlas.spots.len().div_ceil(SPACING_SAMPLES).max(1));
+    let sampled = evenly_spaced(&Vec::from_iter(0..atlas.spots.len()), SPACING_SAMPLES);
     let reach = |position| {
         atlas.nearest_to(position, SPACING_NEIGHBOUR + 1).last().map(|near| near.1.sqrt())
     };
-    let mut reaches: Vec<f64> = sampled.filter_map(reach).filter(|&reach| reach > 0.0).collect();
+    let mut reaches: Vec<f64> =
+        sampled.into_iter().filter_map(reach).filter(|&reach| reach > 0.0).collect();
     reaches.sort_by(f64::total_cmp);
     reaches.get(reaches.len() / 2).copied().unwrap_or(1.0)
 }

@@ -31,8 +31,10 @@ impl ScanTable {
         let levels =
             Tensor::from_slice(&[scans.flat().levels, &vec![floor as f32; longest]].concat());
         let lengths = Tensor::from_slice(&lengths);
+        let starts = lengths.cumsum(0, Kind::Int64) - &lengths;
         Self {
-            starts: (lengths.cumsum(0, Kind::Int64) - &lengths).to(device),
+            // A scan with no readings starts at the silence after the last one.
+            starts: starts.masked_fill(&lengths.eq(0), scans.flat().len() as i64).to(device),
             lengths: lengths.to_kind(Kind::Float).unsqueeze(1).to(device),
             inputs: Tensor::from_slice(&inputs).to(device),
             db_above_floor: (levels - floor).relu_().to(device),
@@ -64,7 +66,6 @@ impl ScanTable {
         let lengths = self.lengths.index_select(0, rows);
         let picks = Tensor::rand([rows.size()[0], count], (Kind::Float, rows.device())) * &lengths;
         let readings = self.starts.index_select(0, rows).unsqueeze(1) + picks.to_kind(Kind::Int64);
-        // A scan with no readings has none to give.
-        backend::look_up(&self.db_above_floor, &readings) * lengths.sign()
+        backend::look_up(&self.db_above_floor, &readings)
     }
 }

@@ -24,7 +24,7 @@ const RECALIBRATION_SCANS: usize = 750;
 const MAX_RADIUS_CHANGE: f64 = 1.25;
 const NOVELTY_SCANS: usize = 300;
 /// Of the corruption in training, which is meant to be worse than most real use.
-const RADIUS_CORRUPTION: f64 = 0.7;
+const RADIUS_CORRUPTION: f64 = 0.8;
 const COVERAGE: f64 = 0.9;
 /// In units of the survey's scale.
 const MIN_BASE: f64 = 0.005;

@@ -11,7 +11,7 @@ use crate::{
     backend,
     features::KnownScans,
     model::Decoded,
-    statistics::mean,
+    statistics::{evenly_spaced, mean},
     survey::{Survey, split},
 };
 
@@ -52,13 +52,10 @@ impl Decoding {
             |rows: &Vec<usize>| features.atlas.position_of(&train.labels[rows[0]].spot);
         let mut groups = split::positions(train);
         groups.retain(|rows| position_of(rows).is_some());
-        groups = evenly_spaced(groups.len(), MAX_CODES)
-            .into_iter()
-            .map(|index| groups[index].clone())
-            .collect();
+        groups = evenly_spaced(&groups, MAX_CODES);
         let positions: Vec<usize> = groups.iter().filter_map(position_of).collect();
         if groups.is_empty() {
-            groups = evenly_spaced(train.len(), SCANS_MEASURED)
+            groups = evenly_spaced(&train.rows_where(|_| true), SCANS_MEASURED)
                 .into_iter()
                 .map(|row| vec![row])
                 .collect();
@@ -138,10 +135,4 @@ impl DecodedLevels {
             noise_db: deviation(&squared_noise),
         }
     }
-}
-
-/// At most `count` of the numbers below `len`.
-fn evenly_spaced(len: usize, count: usize) -> Vec<usize> {
-    let count = count.min(len);
-    (0..count).map(|index| index * len / count).collect()
 }

@@ -8,7 +8,7 @@ use tch::Device;
 
 use super::{
     Estimator, Fit, Journal, Method, Stored,
-    neighbours::{self, Index, NeighbourRule, Reference, Space},
+    neighbours::{self, Index, MILD_EXPONENT, NeighbourRule, Reference, Space},
 };
 use crate::{
     estimate::Evidence,
@@ -63,8 +63,9 @@ impl Method for Knn {
     fn fit(&self, fit: &Fit, _: &dyn Journal) -> Result<Box<dyn Estimator>> {
         let reference = Reference::of(fit.survey, &fit.features);
         let knn = &fit.settings.knn;
-        let spaces: Vec<Space> =
+        let mut spaces: Vec<Space> =
             knn.representation.or_all(&REPRESENTATIONS).into_iter().map(Space::Levels).collect();
+        spaces.extend(knn.representation.0.is_none().then_some(Space::MildlyPowed));
         let rule = NeighbourRule::choose(
             fit,
             &reference,
@@ -99,10 +100,12 @@ impl Method for Knn {
 
 impl Search {
     fn new(scans: &KnownScans, features: &Features, rule: NeighbourRule) -> Result<Self> {
-        let Space::Levels(representation) = rule.space else {
-            bail!("kNN has no codes to compare")
+        let (representation, exponent) = match rule.space {
+            Space::Levels(representation) => (representation, features.encoding.input.exponent),
+            Space::MildlyPowed => (Representation::Powed, MILD_EXPONENT),
+            Space::Code => bail!("kNN has no codes to compare"),
         };
-        let encoding = features.encoding.unscaled(representation, features.encoding.input.exponent);
+        let encoding = features.encoding.unscaled(representation, exponent);
         let index = Index::new(
             encoding.values_of(scans),
             features.vocabulary.len(),

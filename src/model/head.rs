@@ -94,9 +94,12 @@ impl Head {
         })
     }
 
-    /// Means over the labelled scans of the batch.
-    pub fn losses(&self, outputs: &Tensor, target: &SparseRows) -> Vec<Term> {
-        let labelled = target.values.sum(Kind::Float).clamp_min(1.0);
+    /// Means over the labelled scans of the batch, which in training are all of them.
+    pub fn losses(&self, outputs: &Tensor, target: &SparseRows, training: bool) -> Vec<Term> {
+        let labelled = match training {
+            true => outputs.size()[0] as f64,
+            false => target.values.sum(Kind::Float).double_value(&[]).max(1.0),
+        };
         if matches!(self.kind, HeadKind::Places | HeadKind::Floors) {
             let shares = target.with_values(&target.values / labelled);
             return vec![Term::new("classification", ops::cross_entropy(outputs, &shares), 1.0)];

@@ -13,6 +13,7 @@ use crate::{
     features::Atlas,
     metrics::with_unit,
     run::predictions::Prediction,
+    statistics::evenly_spaced,
     statistics::{mean, quantile},
     survey::{Coordinates, Plan, Spot, Units},
 };
@@ -49,7 +50,7 @@ impl Site<'_> {
     pub fn positions(&self, predictions: &[Prediction]) -> Option<Figure> {
         self.figure("positions", "Test positions", predictions.iter(), |maps| {
             for Map { scans, panel } in maps {
-                let shown: Vec<_> = thinned(scans, MAX_SCANS_PER_MAP).collect();
+                let shown = evenly_spaced(scans, MAX_SCANS_PER_MAP);
                 let pairs: Vec<[Point; 2]> =
                     shown.iter().map(|p| [self.point(&p.truth), self.point(&p.estimate)]).collect();
                 let estimates = |is_right| {
@@ -163,7 +164,8 @@ impl Site<'_> {
         let spot = &scans[0].truth;
         let storey =
             self.atlas.storey_at(spot).map_or(0..0, |storey| self.atlas.storeys[storey].clone());
-        let surveyed: Vec<Point> = thinned(&self.atlas.spots[storey], MAX_SURVEYED_PER_MAP)
+        let surveyed: Vec<Point> = evenly_spaced(&self.atlas.spots[storey], MAX_SURVEYED_PER_MAP)
+            .iter()
             .map(|spot| self.point(spot))
             .collect();
         let ends =
@@ -238,10 +240,6 @@ fn panel_size(maps: usize) -> (u32, u32) {
         2..=6 => (480, 360),
         _ => (260, 195),
     }
-}
-
-fn thinned<T>(items: &[T], most: usize) -> impl Iterator<Item = &T> {
-    items.iter().step_by(items.len().div_ceil(most).max(1))
 }
 
 /// The whole pixels of a picture that lie within the axes, paled. `corners` are its lower left and

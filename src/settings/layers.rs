@@ -46,6 +46,11 @@ impl Layers {
         let defaults = flatten(Self::default().0);
         let parsed = match defaults.iter().find(|(known, _)| known == key) {
             Some((_, Value::Array(_))) if !value.starts_with('[') => format!("[{value}]").parse(),
+            Some(_)
+                if key == "model.decoder" && value.starts_with(|c: char| c.is_ascii_digit()) =>
+            {
+                format!("[{value}]").parse()
+            }
             Some(_) if key == "data.device" => Ok(value.into()),
             _ => value.parse(),
         };

@@ -42,6 +42,8 @@ pub use read::{FileNotes, GivenAnswer, is_in_range, read_answers};
 pub use scans::{Scan, Scans, SparseTable};
 pub use units::{Frame, Units};
 
+use crate::statistics::evenly_spaced;
+
 /// The most inputs that a model takes.
 pub const MAX_ACCESS_POINTS: usize = 100_000;
 
@@ -190,10 +192,7 @@ impl Survey {
 
     /// At most `count` scans, from all through the survey.
     pub fn evenly_spaced(&self, count: usize) -> Self {
-        let count = count.min(self.len());
-        self.select(
-            &(0..count).map(|index| (2 * index + 1) * self.len() / (2 * count)).collect::<Vec<_>>(),
-        )
+        self.select(&evenly_spaced(&self.rows_where(|_| true), count))
     }
 
     /// How many scans hear each access point.

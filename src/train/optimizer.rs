@@ -13,6 +13,13 @@ const BETAS: [f64; 2] = [0.9, 0.999];
 const RMSPROP_SMOOTHING: f64 = 0.99;
 const EPSILON: f64 = 1e-8;
 
+/// Where each of the [`Optimizer::rates`] stands.
+const RATE: i64 = 0;
+const CORRECTED_RATE: i64 = 1;
+const ADAM_RATE: i64 = 2;
+const ADAM_EPSILON: i64 = 3;
+const SHRINK: i64 = 4;
+
 pub struct Optimizer {
     settings: settings::Train,
     pub parameters: Vec<Tensor>,
@@ -23,6 +30,9 @@ pub struct Optimizer {
 }
 
 impl Optimizer {
+    /// How many [`Self::rates`] there are.
+    pub const RATES: usize = 5;
+
     pub fn new(mut parameters: Vec<Tensor>, settings: settings::Train) -> Self {
         let flat = flatten(&parameters);
         let sizes: Vec<i64> = parameters.iter().map(|parameter| parameter.numel() as i64).collect();
@@ -39,11 +49,18 @@ impl Optimizer {
     }
 
     /// The numbers that change from step to step: minus the learning rate, the same with the first
-    /// moment's bias corrected, the correction for the root of the second, and the factor by which
-    /// AdamW shrinks the weights. `step` counts from 0.
-    pub fn rates(learning_rate: f64, weight_decay: f64, step: usize) -> [f64; 4] {
+    /// moment's bias corrected, that and ε both times the correction for the root of the second, and the
+    /// factor by which AdamW shrinks the weights. `step` counts from 0.
+    pub fn rates(learning_rate: f64, weight_decay: f64, step: usize) -> [f64; Self::RATES] {
         let [first, second] = BETAS.map(|beta| 1.0 - beta.powf(step as f64 + 1.0));
-        [-learning_rate, -learning_rate / first, second.sqrt(), 1.0 - learning_rate * weight_decay]
+        let corrected = -learning_rate / first;
+        [
+            -learning_rate,
+            corrected,
+            corrected * second.sqrt(),
+            EPSILON * second.sqrt(),
+            1.0 - learning_rate * weight_decay,
+        ]
     }
 
     /// `rates` holds [`Self::rates`] on the device, so that a step reads nothing from the host.
@@ -57,22 +74,16 @@ impl Optimizer {
         });
         let gradients = clipped.as_ref().map_or(gradients, |clipped| clipped);
         if matches!(rule, Rule::Adam | Rule::Adamw) && ops::has_kernels(&weights) {
-            let [corrected_rate, correction, shrink] =
-                [1, 2, 3].map(|index| rates.double_value(&[index]) as f32);
+            let [adam_rate, epsilon, shrink] =
+                [ADAM_RATE, ADAM_EPSILON, SHRINK].map(|index| rates.double_value(&[index]) as f32);
             let (l2, shrink) =
                 if rule == Rule::Adam { (weight_decay as f32, 1.0) } else { (0.0, shrink) };
-            let step = AdamStep {
-                betas: BETAS,
-                epsilon: EPSILON as f32,
-                rate: -corrected_rate,
-                correction,
-                l2,
-                shrink,
-            };
+            let step = AdamStep { betas: BETAS, epsilon, rate: -adam_rate, l2, shrink };
             return ops::adam(&weights, &self.moments, gradients, step);
         }
 
-        let [rate, corrected_rate, correction, shrink] = [0, 1, 2, 3].map(|index| rates.get(index));
+        let [rate, corrected_rate, adam_rate, adam_epsilon, shrink] =
+            [RATE, CORRECTED_RATE, ADAM_RATE, ADAM_EPSILON, SHRINK].map(|index| rates.get(index));
         let [mut first, mut second] = [0, 1].map(|index| self.moments.get(index));
         let mut gradient = flatten(gradients);
 
@@ -94,8 +105,8 @@ impl Optimizer {
             }
             Rule::Adam | Rule::Adamw => {
                 _ = second.lerp_(&gradient.square(), 1.0 - BETAS[1]);
-                let root = second.sqrt() / correction + EPSILON;
-                (first.lerp_(&gradient, 1.0 - BETAS[0]) / root, corrected_rate)
+                let root = second.sqrt() + adam_epsilon;
+                (first.lerp_(&gradient, 1.0 - BETAS[0]) / root, adam_rate)
             }
             Rule::Adamax => {
                 second.copy_(&(&second * BETAS[1]).maximum(&(gradient.abs() + EPSILON)));

@@ -13,8 +13,9 @@ const MIN_STEPS: usize = 600;
 const MAX_STEPS: usize = 4000;
 /// A room with more scans than this counts as several positions.
 const MAX_SCANS_PER_POSITION: usize = 30;
-/// Of the learning rate, where an update has little to learn and the whole rate would only shake it.
-const GENTLE_RATE: f64 = 1.0 / 3.0;
+/// Of the learning rate and the automatic number of steps, where an update has little to learn and more
+/// would only shake it.
+const GENTLE: f64 = 1.0 / 3.0;
 
 #[derive(Clone, Debug)]
 pub struct Phase {
@@ -51,10 +52,8 @@ pub fn phases(
     let Features { vocabulary, atlas, places, .. } = features;
     let architecture = Architecture::of(settings, vocabulary.shape());
     let positions = if places.is_walked { places.len() } else { atlas.spots.len() };
-    let learning_rate = match start {
-        Start::Parent { has_new_positions: false } => GENTLE_RATE * train.learning_rate,
-        _ => train.learning_rate,
-    };
+    let effort = if start == (Start::Parent { has_new_positions: false }) { GENTLE } else { 1.0 };
+    let learning_rate = effort * train.learning_rate;
     let phase = |part: Part, task: Task, length: Length| {
         let scans = if task.locates() { examples.labelled() } else { examples.order.len() };
         let drawn = train.batch_size.min(scans);
@@ -63,14 +62,15 @@ pub fn phases(
             Length::Epochs(epochs) => (epochs * scans).div_ceil(drawn),
             Length::Auto => {
                 let positions = positions.max(scans / MAX_SCANS_PER_POSITION);
-                (VISITS_PER_POSITION * positions / train.batch_size).clamp(MIN_STEPS, MAX_STEPS)
+                let usual = VISITS_PER_POSITION * positions / train.batch_size;
+                (effort * usual.clamp(MIN_STEPS, MAX_STEPS) as f64) as usize
             }
         };
         if start != Start::Random {
             steps = (steps as f64 * train.update_share).ceil() as usize;
         }
-        let rows =
-            BatchRows::for_training(task, &architecture, drawn, examples.order.len() - scans);
+        let unlabelled = examples.order.len() - scans;
+        let rows = BatchRows::for_training(task, &architecture, drawn, scans, unlabelled);
         Phase { part, task, scans, rows, learning_rate, steps, stop_at: steps }
     };
     let mut phases = match pretrain.mode {

@@ -6,7 +6,10 @@ use std::cell::OnceCell;
 use anyhow::Result;
 use tch::{Device, Kind, Tensor};
 
-use super::{Curve, Figures, Optimizer, Phase, Quantity, Trainer, step_inputs::StepInputs};
+use super::{
+    Curve, Figures, Optimizer, Phase, Quantity, Trainer,
+    step_inputs::{PROGRESS, StepInputs},
+};
 use crate::{
     backend::{self, CudaGraph, Mode, Recording, Replay},
     features::Examples,
@@ -16,8 +19,6 @@ use crate::{
 
 /// Room for the total and its terms.
 const MAX_TERMS: i64 = 16;
-/// Which of a step's scalars is the share of the phase that is done.
-const PROGRESS: i64 = 4;
 
 pub struct Stepper<'a> {
     pub step_inputs: StepInputs<'a>,

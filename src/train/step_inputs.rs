@@ -13,6 +13,8 @@ use crate::{
 
 /// How many steps' rates go to the device at once.
 const STEPS_PER_TABLE: usize = 512;
+/// Which of a step's scalars is the share of the phase that is done.
+pub const PROGRESS: i64 = Optimizer::RATES as i64;
 
 pub struct StepInputs<'a> {
     schedule: Schedule,
@@ -70,19 +72,21 @@ impl<'a> StepInputs<'a> {
         vec![rows, self.scalars(step)]
     }
 
-    /// The optimiser's four rates, and the share of the phase that is done.
+    /// The optimiser's rates, and the share of the phase that is done.
     fn scalars(&mut self, step: usize) -> Tensor {
         let first = step - step % STEPS_PER_TABLE;
         let table = match self.table.take() {
             Some((known, table)) if known == first => table,
             _ => {
                 let row = |step: usize| {
-                    let [a, b, c, d] =
-                        Optimizer::rates(self.learning_rate(step), self.weight_decay, step);
-                    [a, b, c, d, step as f64 / self.steps as f64].map(|value| value as f32)
+                    let rates = Optimizer::rates(self.learning_rate(step), self.weight_decay, step);
+                    rates
+                        .into_iter()
+                        .chain([step as f64 / self.steps as f64])
+                        .map(|value| value as f32)
                 };
                 let rows: Vec<f32> = (first..first + STEPS_PER_TABLE).flat_map(row).collect();
-                Tensor::from_slice(&rows).view([-1, 5]).to(self.device)
+                Tensor::from_slice(&rows).view([-1, PROGRESS + 1]).to(self.device)
             }
         };
         let scalars = table.get((step - first) as i64);

@@ -11,11 +11,9 @@ const TRACE: f32 = 1e-30;
 #[derive(Clone, Copy)]
 pub struct AdamStep {
     pub betas: [f64; 2],
+    /// Both with the moments' bias corrected.
     pub epsilon: f32,
-    /// With the first moment's bias corrected.
     pub rate: f32,
-    /// The root of the second moment is divided by this.
-    pub correction: f32,
     /// Adam adds this times the weight to the gradient, and AdamW multiplies the weight by `shrink`.
     pub l2: f32,
     pub shrink: f32,
@@ -60,8 +58,7 @@ fn update(
     step: AdamStep,
 ) {
     let [new_first, new_second] = step.betas.map(|beta| (1.0 - beta) as f32);
-    let rate = step.rate * step.correction;
-    let epsilon = step.epsilon * step.correction;
+    let AdamStep { rate, epsilon, .. } = step;
     for ((weight, gradient), (first, second)) in
         weights.iter_mut().zip(gradients).zip(first.iter_mut().zip(second))
     {

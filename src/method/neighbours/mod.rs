@@ -6,4 +6,4 @@ mod rule;
 
 pub use index::{Index, Neighbour};
 pub use reference::Reference;
-pub use rule::{NeighbourRule, Space, check_can_tune};
+pub use rule::{MILD_EXPONENT, NeighbourRule, Space, check_can_tune};

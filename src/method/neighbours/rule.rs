@@ -11,10 +11,17 @@ use crate::{
     method::Fit,
     metrics,
     settings::{Distance, Knn, Representation, Settings},
+    survey::split,
 };
 
 const KS: [usize; 6] = [1, 3, 5, 11, 21, 41];
 const WEIGHT_POWERS: [f64; 5] = [0.0, 1.0, 2.0, 4.0, 8.0];
+/// Between the positive representation's 1 and the powed one's 2.7, of which surveys favour now one and
+/// now the other.
+pub const MILD_EXPONENT: f64 = 1.7;
+/// Among hundreds of rules, some win on validation by luck. So each departure from what suits most
+/// surveys must lower the error by this share over the root of the number of validation positions.
+const DEPARTURE_COST: f64 = 0.2;
 /// Keeps the weight of an exact match finite.
 const MIN_DISTANCE: f64 = 1e-9;
 
@@ -35,6 +42,9 @@ pub struct NeighbourRule {
 pub enum Space {
     /// The network's codes.
     Code,
+    /// Powed, with [`MILD_EXPONENT`] in place of `input.exponent`.
+    #[serde(rename = "powed-1.7")]
+    MildlyPowed,
     #[serde(untagged)]
     Levels(Representation),
 }
@@ -89,8 +99,18 @@ impl NeighbourRule {
                 .unwrap_or(f64::INFINITY)
             }));
         }
+        let cost = DEPARTURE_COST / (split::positions(&validation).len() as f64).sqrt();
+        for (error, rule) in errors.iter_mut().zip(&candidates) {
+            *error *= 1.0 + cost * rule.departures() as f64;
+        }
         let best = (0..candidates.len()).min_by(|&a, &b| errors[a].total_cmp(&errors[b]));
         Ok(candidates[best.unwrap_or(0)])
+    }
+
+    /// From many neighbours by Sørensen distance, with weights that fall steeply.
+    fn departures(&self) -> usize {
+        let departs = [self.distance != Distance::Sorensen, self.k < 21, self.weight_power < 8.0];
+        departs.into_iter().filter(|&departs| departs && self.space != Space::Code).count()
     }
 
     /// From each scan's neighbours. Its novelty is the distance to the nearest.

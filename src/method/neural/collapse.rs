@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use tch::{Kind, Tensor};
 
 use super::Ensemble;
-use crate::{features::KnownScans, model::Network, settings::CodeKind};
+use crate::{features::KnownScans, model::Network, settings::CodeKind, statistics::evenly_spaced};
 
 const SCANS_TRIED: usize = 256;
 /// The least that codes may differ by: as a share of their size, or for a variational code, of its noise.
@@ -12,7 +12,7 @@ const MIN_SPREAD: f64 = 1e-3;
 
 /// `scans` are those that it learnt from.
 pub fn check(ensemble: &Ensemble, scans: &KnownScans) -> Result<()> {
-    let rows = Vec::from_iter((0..scans.len()).step_by(scans.len().div_ceil(SCANS_TRIED).max(1)));
+    let rows = evenly_spaced(&Vec::from_iter(0..scans.len()), SCANS_TRIED);
     let verdicts = ensemble.in_batches(&scans.select(&rows), |_, input| {
         let has_collapsed = |network: &Network| {
             let least_size = f64::from(network.autoencoder.code_kind == CodeKind::Gaussian);

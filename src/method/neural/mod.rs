@@ -27,7 +27,7 @@ use crate::{
     features::{Features, KnownScans},
     model::{Architecture, Head, encoder_named_in},
     settings::Settings,
-    survey::{Spot, Survey},
+    survey::Spot,
 };
 use refine::{Recipe, Refiner};
 
@@ -77,16 +77,16 @@ impl Method for Neural {
             false => 1,
         };
         let ensemble = Ensemble::train(fit, members, journal)?;
-        let refiner = (settings.head.neighbours > 0 && features.atlas.kinds.any()).then(|| {
-            let reference = Reference::of(survey, features).without_repeats();
-            Refiner::new(reference, Recipe::of(&settings.head), features.clone())
-        });
+        let refines = settings.head.neighbours > 0 && features.atlas.kinds.any();
+        let mut refiner =
+            refines.then(|| Refiner::fit(survey, Recipe::of(&settings.head), &ensemble));
+        let validation = fit.validation_sample().filter(|_| settings.head.tune_fusion);
+        if let Some((refiner, validation)) = refiner.as_mut().zip(validation) {
+            refiner.tune(&validation, &ensemble);
+        }
         let mut networks = Networks { ensemble, refiner };
         if let Some(parent) = fit.parent {
             networks.adopt_choices(parent);
-        }
-        if let Some(validation) = fit.validation_sample().filter(|_| settings.head.tune_fusion) {
-            networks.tune(&validation);
         }
         Ok(Box::new(networks))
     }
@@ -101,42 +101,23 @@ impl Method for Neural {
             serde_json::from_value(stored.description.clone())?;
         let refiner = match recipe.neighbours {
             0 => None,
-            _ => Some(Refiner::new(
-                Reference::from_tensors(&stored.tensors, &features)?,
-                recipe,
-                features.clone(),
-            )),
+            _ => Some(Refiner::load(&stored.tensors, recipe, features.clone())?),
         };
         let ensemble = Ensemble::load(architecture, members, &stored.tensors, features, device)?;
         Ok(Box::new(Networks { ensemble, refiner }))
     }
 }
 
-impl Networks {
-    fn tune(&mut self, validation: &Survey) {
-        let Self { ensemble, refiner: Some(refiner) } = self else { return };
-        let features = &*ensemble.features;
-        let scans = features.vocabulary.scans_of(validation);
-        let clues = ensemble.in_batches(&scans, |scans, input| {
-            refiner.with_clues(scans, &ensemble.outputs(input), |clues| clues)
-        });
-        refiner.recipe.fusion =
-            refine::tune(refiner.recipe.fusion, &clues, &scans, validation, features);
-    }
-}
-
 impl Estimator for Networks {
     fn evidence(&self, scans: &KnownScans) -> Vec<Evidence> {
-        let features = &*self.ensemble.features;
-        self.ensemble.in_batches(scans, |scans, input| match &self.refiner {
-            Some(refiner) => refiner.with_clues(scans, &self.ensemble.outputs(input), |clues| {
-                refiner.recipe.fusion.evidence(&clues, features)
-            }),
-            None => {
-                let ballots = self.ensemble.ballots(input);
-                let pairs = ballots.par_iter().zip(self.ensemble.novelties(input));
-                pairs.map(|(ballot, novelty)| ballot.evidence(&features.atlas, novelty)).collect()
-            }
+        if let Some(refiner) = &self.refiner {
+            return refiner.evidence(scans, &self.ensemble);
+        }
+        let atlas = &self.ensemble.features.atlas;
+        self.ensemble.in_batches(scans, |_, input| {
+            let ballots = self.ensemble.ballots(input);
+            let pairs = ballots.par_iter().zip(self.ensemble.novelties(input));
+            pairs.map(|(ballot, novelty)| ballot.evidence(atlas, novelty)).collect()
         })
     }
 
@@ -146,7 +127,7 @@ impl Estimator for Networks {
             members: self.ensemble.members(),
             recipe: self.refiner.as_ref().map(|refiner| refiner.recipe).unwrap_or_default(),
         };
-        let scans = self.reference().into_iter().flat_map(Reference::to_tensors);
+        let scans = self.refiner.iter().flat_map(Refiner::to_tensors);
         Ok(Stored {
             description: serde_json::to_value(description)?,
             tensors: self.ensemble.to_tensors().chain(scans).collect(),

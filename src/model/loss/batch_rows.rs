@@ -10,6 +10,9 @@ const INPUTS_PER_REBUILT_SCAN: u64 = 1024;
 const INPUTS_PER_DECODED_SCAN: u64 = 256;
 const MAX_STRIDE: u64 = 16;
 const UNLABELLED_PER_REBUILT: usize = 3;
+/// An unlabelled scan is rebuilt at most this many times as often as a labelled one, so that a few of
+/// them cost little.
+const MAX_UNLABELLED_REPEATS: usize = 10;
 
 /// Each stacked member has its own `drawn` rows, and then its own `unlabelled` rows.
 #[derive(Clone, Copy, Debug)]
@@ -35,6 +38,7 @@ impl BatchRows {
         task: Task,
         architecture: &Architecture,
         drawn: usize,
+        labelled_scans: usize,
         unlabelled_scans: usize,
     ) -> Self {
         if task != Task::Joint {
@@ -49,7 +53,10 @@ impl BatchRows {
         let stride =
             ((height * width) as u64).div_ceil(inputs_per_scan).next_power_of_two().min(MAX_STRIDE);
         let rebuilt = drawn.div_ceil(stride as usize);
-        let unlabelled = (UNLABELLED_PER_REBUILT * rebuilt).min(unlabelled_scans);
+        let unlabelled = (MAX_UNLABELLED_REPEATS * rebuilt * unlabelled_scans)
+            .div_ceil(labelled_scans)
+            .min(UNLABELLED_PER_REBUILT * rebuilt)
+            .min(unlabelled_scans);
         let rebuilt_share = (rebuilt + unlabelled) as f64 / drawn as f64;
         Self { members: 1, drawn, rebuilt, unlabelled, rebuilt_share }
     }

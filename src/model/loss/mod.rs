@@ -144,7 +144,7 @@ impl<'a> Objective<'a> {
         let head = head.as_ref().filter(|_| task.locates());
         if let Some(head) = head {
             let outputs = head.forward(&rows.to_locate().of(&code.value), training);
-            terms.extend(head.losses(&outputs, &batch.target.part(rows.to_locate())));
+            terms.extend(head.losses(&outputs, &batch.target.part(rows.to_locate()), training));
         }
         if let Some(decoder) = &autoencoder.decoder
             && matches!(task, Task::Autoencoder | Task::Joint | Task::Decoder)

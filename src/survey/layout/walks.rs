@@ -3,7 +3,10 @@
 use std::collections::HashMap;
 
 use super::{FileSet, WaypointFile, bare_name, has_extension};
-use crate::survey::{read, source::Source};
+use crate::{
+    statistics::evenly_spaced,
+    survey::{read, source::Source},
+};
 
 const WAYPOINT_WORDS: [&str; 9] = [
     "waypoints",
@@ -27,7 +30,7 @@ const FILES_SNIFFED: usize = 3;
 /// but no scans.
 pub fn sensor_logs(files: &[Source]) -> Option<(Vec<FileSet>, Vec<&Source>)> {
     let texts: Vec<&Source> = files.iter().filter(|file| has_extension(file, &["txt"])).collect();
-    let mut sniffed = texts.iter().copied().step_by(texts.len().div_ceil(FILES_SNIFFED).max(1));
+    let mut sniffed = evenly_spaced(&texts, FILES_SNIFFED).into_iter();
     sniffed.find(|file| read::is_sensor_log(file))?;
     let is_note = |file: &&Source| {
         file.bytes().is_some_and(|bytes| bytes <= MAX_NOTE_BYTES) && !read::is_sensor_log(file)

@@ -1,7 +1,7 @@
 //! The smallest parts of a survey that can be held out without a near copy staying behind.
 
 use super::{Group, Ruler, ground::positions, rooms, walks};
-use crate::{settings::HoldOut, survey::Survey};
+use crate::{settings::HoldOut, statistics::evenly_spaced, survey::Survey};
 
 /// Positions this close are held out together.
 pub const NEAR_M: f64 = 0.5;
@@ -62,11 +62,7 @@ impl Groups {
 fn share_cached_readings(survey: &Survey, ruler: Ruler, near: &[Group]) -> bool {
     const POSITIONS_SAMPLED: usize = 50;
     const MIN_EQUAL_SHARE: f64 = 0.4;
-    let sample: Vec<usize> = near
-        .iter()
-        .step_by(near.len().div_ceil(POSITIONS_SAMPLED).max(1))
-        .map(|rows| rows[0])
-        .collect();
+    let sample = evenly_spaced(&Vec::from_iter(near.iter().map(|rows| rows[0])), POSITIONS_SAMPLED);
     let has_copy = |&&row: &&usize| {
         let mut others = near
             .iter()

@@ -26,7 +26,7 @@ pub struct Candidate {
 }
 
 /// ```text
-/// P(place) = softmax(head·logit + heard·agreement.heard + unheard·agreement.unheard + levels·agreement.levels)
+/// P(place) = softmax(head·logit + heard·agreement.heard + levels·agreement.levels)
 /// a neighbour's vote ∝ kriging weight ^ kriging_power × P(its place) ^ place_power
 /// Σ neighbours' votes = (even_distance / nearest distance) ^ steepness
 /// ```
@@ -34,7 +34,6 @@ pub struct Candidate {
 pub struct Fusion {
     pub head: f64,
     pub heard: f64,
-    pub unheard: f64,
     pub levels: f64,
     pub kriging_power: f64,
     pub place_power: f64,
@@ -54,7 +53,6 @@ impl Default for Fusion {
         Self {
             head: 1.0,
             heard: 0.0,
-            unheard: 0.0,
             levels: 0.0,
             kriging_power: 2.0,
             place_power: 0.5,
@@ -70,15 +68,14 @@ impl Fusion {
     /// Where tuning starts, and what a run with no validation keeps. They were fitted to the five
     /// development surveys together.
     pub const WITH_MAP: Self = Self {
-        head: 0.58,
-        heard: 0.8,
-        unheard: 0.24,
-        levels: 3.3,
-        kriging_power: 2.5,
-        place_power: 0.35,
+        head: 0.66,
+        heard: 1.25,
+        levels: 0.95,
+        kriging_power: 2.4,
+        place_power: 0.36,
         even_distance: 0.19,
-        steepness: 2.6,
-        softness: 3.4,
+        steepness: 2.9,
+        softness: 3.9,
         exponent: 1.25,
     };
 
@@ -87,11 +84,10 @@ impl Fusion {
     }
 
     /// The weights that are tuned. None is negative.
-    pub fn tunable(&mut self) -> [&mut f64; 9] {
+    pub fn tunable(&mut self) -> [&mut f64; 8] {
         [
             &mut self.head,
             &mut self.heard,
-            &mut self.unheard,
             &mut self.levels,
             &mut self.kriging_power,
             &mut self.place_power,
@@ -132,7 +128,6 @@ impl Fusion {
     fn score(&self, Candidate { logit, agreement, .. }: &Candidate) -> f64 {
         self.head * f64::from(*logit)
             + self.heard * f64::from(agreement.heard)
-            + self.unheard * f64::from(agreement.unheard)
             + self.levels * f64::from(agreement.levels)
     }
 }

@@ -6,7 +6,9 @@
 
 mod expected;
 mod fusion;
+mod guesses;
 mod kriging;
+mod mixture;
 mod neighbours;
 mod onnx;
 mod onnx_map;
@@ -15,27 +17,34 @@ mod onnx_table;
 mod radio_map;
 mod tuning;
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
+use anyhow::Result;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use tch::Tensor;
 
 pub use fusion::Fusion;
-pub use tuning::tune;
 
+use super::Ensemble;
 use crate::{
     backend,
+    estimate::Evidence,
     features::{Features, KnownScans},
     method::Reference,
     settings::Head,
+    statistics::evenly_spaced,
+    survey::Survey,
 };
 use fusion::{Candidate, Clues};
+use guesses::Guesses;
 use neighbours::Neighbours;
 use radio_map::{Agreement, RadioMap};
 
 /// How many of the head's likeliest places the radio map looks at. The others get no vote.
 const SHORTLIST: usize = 48;
+/// More unlabelled scans than this would add little to the radio map but time.
+const MAX_UNLABELLED: usize = 8000;
 
 /// What `model.json` says of the refinement. The rest is worked out from the stored scans.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -52,6 +61,7 @@ pub struct Refiner {
     pub recipe: Recipe,
     features: Arc<Features>,
     pub neighbours: Neighbours,
+    guesses: Guesses,
     map: Option<RadioMap>,
 }
 
@@ -66,20 +76,83 @@ impl Recipe {
 }
 
 impl Refiner {
-    pub fn new(reference: Reference, recipe: Recipe, features: Arc<Features>) -> Self {
-        let map = recipe.radio_map.then(|| RadioMap::new(&reference, &features));
-        let neighbours = Neighbours::new(reference, recipe.fusion.exponent, features.clone());
-        Self { recipe, features, neighbours, map }
+    /// From the survey that `ensemble` learnt.
+    pub fn fit(survey: &Survey, recipe: Recipe, ensemble: &Ensemble) -> Self {
+        let features = &ensemble.features;
+        let reference = Reference::of(survey, features).without_repeats();
+        let mut refiner = Self::new(reference, Guesses::default(), recipe, features.clone());
+        let labelled = survey.labelled_rows();
+        let unlabelled = survey.rows_where(|row| labelled.binary_search(&row).is_err());
+        if recipe.radio_map && !unlabelled.is_empty() {
+            let sample = survey.select(&evenly_spaced(&unlabelled, MAX_UNLABELLED));
+            let scans = features.vocabulary.scans_of(&sample);
+            let places = refiner.with_clues(&scans, ensemble, |clues| {
+                guesses::likely_places(&clues, &recipe.fusion, features)
+            });
+            refiner.guesses = Guesses::of(&scans, &places, features);
+            refiner.map =
+                Some(RadioMap::new(&refiner.neighbours.reference, &refiner.guesses, features));
+        }
+        refiner
     }
 
-    /// Applies `conclude` to each scan's clues. `logits` is the head's, `[scans, places]`.
-    pub fn with_clues<T: Send>(
+    pub fn load(
+        tensors: &BTreeMap<String, Tensor>,
+        recipe: Recipe,
+        features: Arc<Features>,
+    ) -> Result<Self> {
+        let reference = Reference::from_tensors(tensors, &features)?;
+        let guesses = Guesses::from_tensors(tensors, &features)?;
+        Ok(Self::new(reference, guesses, recipe, features))
+    }
+
+    fn new(
+        reference: Reference,
+        guesses: Guesses,
+        recipe: Recipe,
+        features: Arc<Features>,
+    ) -> Self {
+        let map = recipe.radio_map.then(|| RadioMap::new(&reference, &guesses, &features));
+        let neighbours = Neighbours::new(reference, recipe.fusion.exponent, features.clone());
+        Self { recipe, features, neighbours, guesses, map }
+    }
+
+    pub fn to_tensors(&self) -> impl Iterator<Item = (String, Tensor)> {
+        self.neighbours.reference.to_tensors().chain(self.guesses.to_tensors(&self.features))
+    }
+
+    pub fn tune(&mut self, validation: &Survey, ensemble: &Ensemble) {
+        let scans = self.features.vocabulary.scans_of(validation);
+        let clues = self.with_clues(&scans, ensemble, |clues| clues);
+        self.recipe.fusion =
+            tuning::tune(self.recipe.fusion, &clues, &scans, validation, &self.features);
+    }
+
+    pub fn evidence(&self, scans: &KnownScans, ensemble: &Ensemble) -> Vec<Evidence> {
+        self.with_clues(scans, ensemble, |clues| {
+            self.recipe.fusion.evidence(&clues, &self.features)
+        })
+    }
+
+    /// Applies `conclude` to each scan's clues.
+    fn with_clues<T: Send>(
         &self,
         scans: &KnownScans,
-        logits: &Tensor,
+        ensemble: &Ensemble,
         conclude: impl Fn(Clues) -> T + Sync,
     ) -> Vec<T> {
-        let logits = backend::to_vec(logits);
+        ensemble.in_batches(scans, |scans, input| {
+            self.with_clues_of_batch(scans, &backend::to_vec(&ensemble.outputs(input)), &conclude)
+        })
+    }
+
+    /// `logits` is the head's, `[scans, places]`.
+    fn with_clues_of_batch<T: Send>(
+        &self,
+        scans: &KnownScans,
+        logits: &[f32],
+        conclude: impl Fn(Clues) -> T + Sync,
+    ) -> Vec<T> {
         let neighbourhoods = self.neighbours.of(scans, self.recipe.neighbours);
         let rows = logits.par_chunks(self.features.places.len()).zip(neighbourhoods).enumerate();
         rows.map_init(Vec::new, |scratch, (row, (logits, neighbourhood))| {

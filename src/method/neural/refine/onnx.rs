@@ -26,9 +26,7 @@ impl Refiner {
         let mut scores = negated.cast(Type::Double) * -fusion.head;
         if let Some(map) = &self.map {
             let agreements = onnx_map::agreements(input.at_each_gain[0], shortlist, map, self);
-            for (agreement, weight) in
-                agreements.into_iter().zip([fusion.heard, fusion.unheard, fusion.levels])
-            {
+            for (agreement, weight) in agreements.into_iter().zip([fusion.heard, fusion.levels]) {
                 scores = scores + agreement.cast(Type::Double) * weight;
             }
         }

@@ -12,7 +12,7 @@ use crate::{
 
 /// How firmly the usual weights are held, as a number of validation positions. A survey with many more
 /// gets what suits it, and one with a handful keeps the usual.
-const PRIOR_POSITIONS: f64 = 10.0;
+const PRIOR_POSITIONS: f64 = 20.0;
 /// Each round tries every weight times and divided by e to this power.
 const LOG_STEPS: [f64; 4] = [0.4, 0.4, 0.2, 0.1];
 
