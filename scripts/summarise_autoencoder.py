@@ -51,9 +51,17 @@ def samples(dataset: str) -> list[str]:
     return [dataset, f"{heard(real):.1f}", f"{heard(drawn):.1f}", f"{on_survey:.2f}", f"{on_samples:.2f}"]
 
 
-def pairs(plan: str, names: tuple[str, str]) -> str:
-    """For a plan with two rows for each data set: their errors, and the second's over the first's."""
-    rows = read(TRIALS / plan / "summary.csv")
+def summary_of(plan: str) -> list[Row]:
+    return read(TRIALS / plan / "summary.csv")
+
+
+def without_and_with_decoder() -> list[Row]:
+    rows = {(row["dataset"], row["method"]): row for row in summary_of("ablation")}
+    return [rows[dataset, method] for dataset in BEST_KNN for method in ("without/decoder.toml", "all-parts.toml")]
+
+
+def pairs(rows: list[Row], names: tuple[str, str]) -> str:
+    """From two rows for each data set: their errors, and the second's over the first's."""
     first, second = ([float(row["mean_3d"]) for row in rows[start::2]] for start in (0, 1))
     ratios = [after / before for before, after in zip(first, second, strict=True)]
     lines = [
@@ -65,7 +73,7 @@ def pairs(plan: str, names: tuple[str, str]) -> str:
 
 def after_updates() -> str:
     rows = []
-    for summary in read(TRIALS / "update/summary.csv")[1::2]:
+    for summary in summary_of("update")[1::2]:
         runs = sorted((TRIALS / "update/trials" / summary["dataset"] / "default").iterdir())
         changes = [json.loads((run / "parent.json").read_text()) for run in runs]
         counts = [mean(len(found[f"{kind}_access_points"]) for found in changes) for kind in ("gone", "new")]
@@ -111,21 +119,22 @@ def main() -> None:
     print(f"""# What the autoencoder adds
 
 Written by `scripts/build-results`, on the machine of [the other results](README.md). Errors are `mean_3d` on the test
-split, in metres; a unit of `uji` is 0.766 m. The intervals are in the full tables: [all labels](decoder/summary.md),
-[few labels](unlabelled/summary.md) and [updates](update/summary.md).
+split, in metres; a unit of `uji` is 0.766 m. [The variants notebook](../notebooks-export/variants.md#where-does-the-autoencoder-help)
+draws the intervals, from the full tables: [all labels](ablation/summary.md), [few labels](unlabelled/summary.md) and
+[updates](update/summary.md).
 
 ## With all labels
 
-One network of the default recipe with its neighbours, over two seeds ([plan](plans/decoder.toml)).
+One network of the default recipe with its radio map and neighbours, over three seeds ([plan](plans/ablation.toml)).
 
-{pairs("decoder", ("no decoder", "with it"))}
+{pairs(without_and_with_decoder(), ("no decoder", "with it"))}
 
 ## With few labels
 
 One scan keeps its label at a fifth of the positions. Both rows take the same steps, over two seeds
 ([plan](plans/unlabelled.toml)).
 
-{pairs("unlabelled", ("the other scans left out", "the other scans unlabelled"))}
+{pairs(summary_of("unlabelled"), ("the other scans left out", "the other scans unlabelled"))}
 
 ## Rebuilt scans
 
@@ -149,7 +158,7 @@ trained on the one or the other, and tested on the real test scans.
 Half of the test split, with no labels, updates the default model. The other half is scored, over three seeds
 ([plan](plans/update.toml)). **These figures are not comparable with the headline ones.**
 
-{pairs("update", ("before", "after"))}
+{pairs(summary_of("update"), ("before", "after"))}
 
 {after_updates()}
 

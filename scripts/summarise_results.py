@@ -24,16 +24,17 @@ def errors_by_method(plan: str) -> dict[str, dict[str, float]]:
 def against_best_knn(errors: dict[str, dict[str, float]]) -> str:
     def row(method: str, found: dict[str, float]) -> list[str]:
         ratios = [found[name] / bar for name, bar in BEST_KNN.items()]
+        of_nine = [ratio for name, ratio in zip(BEST_KNN, ratios, strict=True) if name != "uminho"]
         return [
             method,
             *(f"{found[name]:.2f}" for name in BEST_KNN),
             f"{geometric_mean(ratios):.3f}",
+            f"{geometric_mean(of_nine):.3f}",
             f"{max(ratios):.3f}",
         ]
 
-    return table(
-        ["", *BEST_KNN, "ratio", "worst"], [row(*item) for item in ({"best known kNN": BEST_KNN} | errors).items()]
-    )
+    rows = [row(*item) for item in ({"best known kNN": BEST_KNN} | errors).items()]
+    return table(["", *BEST_KNN, "ratio", "without uminho", "worst"], rows)
 
 
 def accuracy() -> str:
@@ -142,7 +143,7 @@ Mean 3-D error (`mean_3d`) on each set's test split, in metres; a unit of `uji` 
 
 The best known kNN is the lower of a kNN tuned on the test split itself and Table I of IEEE document 10332535. It was
 not measured here, and was not checked against that paper. `ratio` is the geometric mean of a method's error divided
-by that one, and `worst` the greatest.
+by that one, and `worst` the greatest. `uminho` is tested at its own surveyed points, so its ratios vary the most.
 
 Two sets have no official split. `uminho` trains on its first three dates. `ilc-site1` is 571 of that site's 642 walks,
 and a walk is tested on if the SHA-256 of its file's stem, as a number, is a multiple of 5.
@@ -155,9 +156,9 @@ and a walk is tested on if the SHA-256 of its file's stem, as a number, is a mul
 
 ## The recipe's parts
 
-The same, with one part of the recipe left out at a time. Each row is one network with its neighbours, and one seed, so
-differences of 0.01 in `ratio` are noise. To see what the ensemble adds, compare `default` above with `all parts` here;
-for the neighbours, compare that with `its first network alone`. These rows have the squared-error decoder.
+The same, with one part of the recipe left out at a time, over three seeds. Each row is one network, and only the last
+has validation scans to tune its fusion on. To see what the ensemble adds, compare `default` above with that row; for
+the neighbours, compare `without radio-map` with `its first network alone`.
 
 {against_best_knn(errors_by_method("ablation"))}
 

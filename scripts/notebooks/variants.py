@@ -72,14 +72,21 @@ plt.show()
 # %%
 results = Path(os.environ["LATENTLOC_RESULTS"])
 studies = {
-    "decoder": "a decoder, with all labels",
+    "ablation": "a decoder, with all labels",
     "unlabelled": "unlabelled scans, with few labels",
     "update": "an update",
 }
 figure, panels = plt.subplots(1, 3, figsize=(11, 3.8), layout="constrained")
 for panel, (study, title) in zip(panels, studies.items(), strict=True):
-    before = pd.read_csv(results / study / "summary.csv").groupby("dataset").mean_2d.first()
-    changes = pd.read_csv(results / study / "comparison.csv", index_col="dataset")[["difference", "low", "high"]]
+    summary = pd.read_csv(results / study / "summary.csv")
+    changes = pd.read_csv(results / study / "comparison.csv", index_col="dataset")
+    if study == "ablation":
+        # It records what taking the decoder away does, which is turned round here.
+        summary = summary[summary.method == "without/decoder.toml"]
+        removal = changes[changes.method == "without/decoder.toml"]
+        changes = removal.assign(difference=-removal.difference, low=-removal.high, high=-removal.low)
+    before = summary.groupby("dataset").mean_2d.first()
+    changes = changes[["difference", "low", "high"]]
     percent = 100 * changes.div(before, axis=0).sort_index(ascending=False)
     widths = [percent.difference - percent.low, percent.high - percent.difference]
     panel.errorbar(percent.difference, percent.index, xerr=widths, fmt="o")

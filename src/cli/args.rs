@@ -284,7 +284,7 @@ pub struct ExportArgs {
     /// The file to write
     #[arg(value_name = "FILE.onnx")]
     pub file: PathBuf,
-    /// Leave out the neighbours, and with them the training scans
+    /// Leave out the radio map and the neighbours, and with them the training scans
     #[arg(long)]
     pub network_only: bool,
     /// Also output the code and the rebuilt scan

@@ -71,7 +71,7 @@ fn the_ensemble_takes_one_short_graph_a_step_and_its_members_differ() {
     let gains = weights.iter().filter(|(name, _)| name.ends_with("encoder.0.gain"));
     assert_eq!(
         gains.map(|(_, gain)| gain.double_value(&[0]).to_bits()).collect::<HashSet<_>>().len(),
-        4
+        3
     );
 }
 

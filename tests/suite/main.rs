@@ -16,6 +16,7 @@ mod plots;
 mod readers;
 mod readers_properties;
 mod real_data;
+mod refinement;
 mod resume;
 mod setup;
 mod slurm;

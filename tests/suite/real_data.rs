@@ -75,7 +75,7 @@ fn nearest_neighbours_agree_with_an_independent_implementation() {
 fn the_default_model_is_accurate_calibrated_and_exportable_on_uji() {
     let Some((lab, test)) = train_on_uji("--threads 1") else { return };
     assert!(
-        figure(&test, "mean_2d") < 6.15 && figure(&test, "building_floor_pct") > 95.3,
+        figure(&test, "mean_2d") < 5.85 && figure(&test, "building_floor_pct") > 95.3,
         "{test}"
     );
     assert!((85.0..96.0).contains(&figure(&test, "coverage_90")), "{test}");
