@@ -8,7 +8,7 @@ use crate::{
 };
 
 /// An access point has gone if the new scans should have heard it well this many times,
-const MIN_EXPECTED: f64 = 4.0;
+const MIN_EXPECTED: f64 = 10.0;
 /// and did hear it less than this share of that.
 const MAX_HEARD_SHARE: f64 = 0.05;
 /// Scans at one position fail together, so no more than this many count.
