@@ -156,9 +156,9 @@ and a walk is tested on if the SHA-256 of its file's stem, as a number, is a mul
 
 ## The recipe's parts
 
-The same, with one part of the recipe left out at a time, over three seeds. Each row is one network, and only the last
-has validation scans to tune its fusion on. To see what the ensemble adds, compare `default` above with that row; for
-the neighbours, compare `without radio-map` with `its first network alone`.
+The same, with one part of the recipe left out at a time, over three seeds. Each row is one network with no validation,
+so its fusion keeps the usual weights. To see what the ensemble and the tuning add together, compare `default` above
+with `all parts`; for the neighbours, compare `without radio-map` with `its first network alone`.
 
 {against_best_knn(errors_by_method("ablation"))}
 
