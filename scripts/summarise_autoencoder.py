@@ -119,7 +119,8 @@ def main() -> None:
     print(f"""# What the autoencoder adds
 
 Written by `scripts/build-results`, on the machine of [the other results](README.md). Errors are `mean_3d` on the test
-split, in metres; a unit of `uji` is 0.766 m. [The variants notebook](../notebooks-export/variants.md#where-does-the-autoencoder-help)
+split, in metres; a unit of `uji` is 0.766 m.
+[The variants notebook](../notebooks-export/variants.md#where-does-the-autoencoder-help)
 draws the intervals, from the full tables: [all labels](ablation/summary.md), [few labels](unlabelled/summary.md) and
 [updates](update/summary.md).
 
