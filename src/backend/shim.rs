@@ -33,7 +33,7 @@ type Plain = Box<dyn Fn(&[Tensor]) -> Tensor + Send>;
 /// A kernel's result, and the way from that result's gradient to those of its inputs.
 pub struct Kernel {
     output: Tensor,
-    backward: Backward,
+    backward: Option<Backward>,
 }
 
 /// A kernel in autograd's graph. The shim lets one thread at a time use it.
@@ -51,7 +51,12 @@ impl Kernel {
         output: Tensor,
         backward: impl FnOnce(&Tensor) -> Vec<Tensor> + Send + 'static,
     ) -> Self {
-        Self { output, backward: Box::new(backward) }
+        Self { output, backward: Some(Box::new(backward)) }
+    }
+
+    /// Where no gradient is expected. Should one be asked for, plain tch gives it.
+    pub fn forward_only(output: Tensor) -> Self {
+        Self { output, backward: None }
     }
 
     /// Tells autograd that the output was computed from `inputs`, and returns it.
@@ -65,7 +70,7 @@ impl Kernel {
     ) -> Tensor {
         let pointers: Vec<_> = inputs.iter().map(|input| input.as_ptr()).collect();
         let node = Box::new(Node {
-            backward: Some(self.backward),
+            backward: self.backward,
             plain: Box::new(plain),
             inputs: inputs.iter().map(|input| input.shallow_clone()).collect(),
             gradients: Vec::new(),

@@ -120,6 +120,10 @@ fn kernels_step_aside_where_they_cannot_serve() {
     assert_agrees(&[values(&[2, 3, 8], 1.0), values(&[8], 2.0), values(&[8], 3.0)], |t| {
         ops::layer_norm_gelu(&t[0], &t[1], &t[2])
     });
+    // Rows that need no gradient keep nothing for the way back.
+    assert_agrees(&[values(&[8], 2.0), values(&[8], 3.0)], |t| {
+        ops::layer_norm_gelu(&values(&[5, 8], 1.0), &t[0], &t[1])
+    });
     // A graph that is kept can be gone through twice.
     assert_agrees(&[values(&[5, 50], 1.0)], |t| {
         let loss = ops::cross_entropy(&t[0], &rows);

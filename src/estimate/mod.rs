@@ -4,4 +4,4 @@ mod answer;
 mod votes;
 
 pub use answer::{Answer, Evidence, Status};
-pub use votes::{Ballot, Centre, MEDIAN_ITERATIONS, Vote};
+pub use votes::{Ballot, Centre, MEDIAN_ITERATIONS, Vote, heaviest};

@@ -48,9 +48,12 @@ impl Ballot {
     pub fn decide(&self, atlas: &Atlas) -> Spot {
         let storey = match atlas.storeys.len() {
             1 => 0,
-            _ => heaviest(
-                weighty(&self.votes).map(|vote| (atlas.storey_of[vote.position], vote.weight)),
-            ),
+            _ => {
+                heaviest(
+                    weighty(&self.votes).map(|vote| (atlas.storey_of[vote.position], vote.weight)),
+                )
+                .0
+            }
         };
         let counted = weighty(&self.votes).chain(self.refinements.iter().copied());
         let mut on_storey = Vec::with_capacity(
@@ -65,7 +68,7 @@ impl Ballot {
         };
         let example = match atlas.kinds.rooms {
             true => {
-                heaviest(on_storey.iter().map(|vote| (atlas.room_of[vote.position], vote.weight)))
+                heaviest(on_storey.iter().map(|vote| (atlas.room_of[vote.position], vote.weight))).0
             }
             false => atlas.storeys[storey].start,
         };
@@ -96,8 +99,8 @@ fn weighty(votes: &[Vote]) -> impl Iterator<Item = Vote> {
     votes.iter().copied().filter(move |vote| vote.weight >= least || least.is_nan())
 }
 
-/// The key with the greatest total, and the lowest such key in a tie.
-fn heaviest(weights: impl Iterator<Item = (usize, f64)>) -> usize {
+/// The key with the greatest total, and that total. In a tie it is the lowest such key.
+pub fn heaviest(weights: impl Iterator<Item = (usize, f64)>) -> (usize, f64) {
     let mut totals: Vec<(usize, f64)> = Vec::new();
     // A head's votes come floor by floor, so most keys are that of the vote before.
     for (key, weight) in weights {
@@ -110,7 +113,7 @@ fn heaviest(weights: impl Iterator<Item = (usize, f64)>) -> usize {
     let totals = totals
         .chunk_by(|a, b| a.0 == b.0)
         .map(|same| (same[0].0, same.iter().map(|total| total.1).sum::<f64>()));
-    totals.min_by(|a, b| b.1.total_cmp(&a.1)).expect("a ballot has votes").0
+    totals.min_by(|a, b| b.1.total_cmp(&a.1)).expect("a ballot has votes")
 }
 
 fn mean(atlas: &Atlas, votes: impl Iterator<Item = Vote>) -> [f64; 2] {

@@ -13,8 +13,7 @@ use crate::{
     features::Atlas,
     metrics::with_unit,
     run::predictions::Prediction,
-    statistics::evenly_spaced,
-    statistics::{mean, quantile},
+    statistics::{evenly_spaced, mean, quantile},
     survey::{Coordinates, Plan, Spot, Units},
 };
 

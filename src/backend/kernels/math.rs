@@ -40,10 +40,19 @@ fn polynomial<const N: usize>(x: f32, coefficients: [f32; N]) -> f32 {
     value
 }
 
-/// GELU and its slope. The normal distribution's tail is Abramowitz and Stegun's 26.2.17.
+/// Of the standard normal distribution.
 #[inline(always)]
-pub fn gelu(x: f32) -> (f32, f32) {
-    let density = 0.398_942_3 * exp(-0.5 * x * x);
+pub fn normal_density(x: f32) -> f32 {
+    0.398_942_3 * exp(-0.5 * x * x)
+}
+
+/// GELU and its slope, given the [`normal_density`] at `x`. The distribution's tail is Abramowitz and
+/// Stegun's 26.2.17.
+///
+/// A loop over each of the two is faster than one over both, whose chain of operations is too long for
+/// the processor to overlap with the next.
+#[inline(always)]
+pub fn gelu(x: f32, density: f32) -> (f32, f32) {
     let t = 1.0 / x.abs().mul_add(0.231_641_9, 1.0);
     let tail = density
         * t
@@ -54,34 +63,38 @@ pub fn gelu(x: f32) -> (f32, f32) {
 
 #[inline(always)]
 pub fn sum(values: &[f32]) -> f32 {
-    fold(
+    total(fold(
         values,
         values,
         0.0,
         #[inline(always)]
         |total, value, _| total + value,
-    )
-    .iter()
-    .sum()
+    ))
 }
 
-/// The sum of a loop's lanes. Passing through memory keeps the compiler from splitting them.
+/// The sum of a loop's lanes, whose number is a power of 2, by adding one half to the other in turn.
+/// Passing through memory keeps the compiler from splitting them.
 #[inline(always)]
 pub fn total<const N: usize>(lanes: [f32; N]) -> f32 {
-    std::hint::black_box(lanes).iter().sum()
+    let mut lanes = std::hint::black_box(lanes);
+    for level in (0..N.ilog2()).rev() {
+        let half = 1 << level;
+        for lane in 0..half {
+            lanes[lane] += lanes[lane + half];
+        }
+    }
+    lanes[0]
 }
 
 #[inline(always)]
 pub fn dot(a: &[f32], b: &[f32]) -> f32 {
-    fold(
+    total(fold(
         a,
         b,
         0.0,
         #[inline(always)]
         |total, a, b| total + a * b,
-    )
-    .iter()
-    .sum()
+    ))
 }
 
 #[inline(always)]

@@ -14,6 +14,9 @@ pub fn layer_norm_gelu(rows: &Tensor, gain: &Tensor, shift: &Tensor, epsilon: f3
     let inputs = values::<f32>(rows);
     let gains = values::<f32>(gain).to_vec();
     let shifts = values::<f32>(shift);
+    if !rows.requires_grad() {
+        return Kernel::forward_only(forward_only(inputs, &gains, shifts, epsilon));
+    }
     // For the way back, each row keeps its normalised values, GELU's slopes and 1 / deviation.
     let widths = [width, 2 * width + 1];
     let [output, kept] =
@@ -25,10 +28,32 @@ pub fn layer_norm_gelu(rows: &Tensor, gain: &Tensor, shift: &Tensor, epsilon: f3
                 let (normal, rest) = kept.split_at_mut(width);
                 let (slopes, reciprocal) = rest.split_at_mut(width);
                 reciprocal[0] = normalise(row, normal, epsilon);
-                activate(normal, &gains, shifts, output, slopes);
+                scale_and_shift(normal, &gains, shifts, output, slopes);
+                for (value, slope) in output.iter_mut().zip(slopes) {
+                    (*value, *slope) = math::gelu(*value, *slope);
+                }
             })
         });
     Kernel::new(output.into_tensor(), move |upstream| backward(upstream, kept.values(), &gains))
+}
+
+fn forward_only(inputs: &[f32], gains: &[f32], shifts: &[f32], epsilon: f32) -> Tensor {
+    let width = gains.len();
+    let batch = inputs.len() / width;
+    let [output] =
+        Buffer::fill(batch, [width], rows_per_part(batch, width), |first_row, [output]| {
+            let rows = inputs[first_row * width..].chunks(width);
+            let mut normal = vec![0.0; width];
+            let mut densities = vec![0.0; width];
+            vectorised!(for (row, output) in rows.zip(output.chunks_mut(width)) {
+                normalise(row, &mut normal, epsilon);
+                scale_and_shift(&normal, gains, shifts, output, &mut densities);
+                for (value, &density) in output.iter_mut().zip(&densities) {
+                    *value = math::gelu(*value, density).0;
+                }
+            })
+        });
+    output.into_tensor()
 }
 
 fn backward(upstream: &Tensor, kept: &[f32], gains: &[f32]) -> Vec<Tensor> {
@@ -70,12 +95,20 @@ fn normalise(row: &[f32], normal: &mut [f32], epsilon: f32) -> f32 {
     reciprocal
 }
 
+/// Writes `gain·normal + shift`, and the density there that GELU needs.
 #[inline(always)]
-fn activate(normal: &[f32], gains: &[f32], shifts: &[f32], output: &mut [f32], slopes: &mut [f32]) {
-    for (((normal, gain), shift), (output, slope)) in
-        normal.iter().zip(gains).zip(shifts).zip(output.iter_mut().zip(slopes))
+fn scale_and_shift(
+    normal: &[f32],
+    gains: &[f32],
+    shifts: &[f32],
+    values: &mut [f32],
+    densities: &mut [f32],
+) {
+    for (((normal, gain), shift), (value, density)) in
+        normal.iter().zip(gains).zip(shifts).zip(values.iter_mut().zip(densities))
     {
-        (*output, *slope) = math::gelu(normal.mul_add(*gain, *shift));
+        *value = normal.mul_add(*gain, *shift);
+        *density = math::normal_density(*value);
     }
 }
 

@@ -11,7 +11,8 @@ use crate::{
     survey::{Scan, SparseTable},
 };
 
-const LANES: usize = 8;
+/// How many rows are compared with another at once: all of the default model's neighbours.
+const LANES: usize = 24;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Neighbour {
@@ -56,17 +57,25 @@ impl<Kind: Sync> Index<Kind> {
                     .readings()
                     .for_each(|(column, value)| table[column as usize][lane] = value);
             }
-            vectorised!(for (index, &row) in rows.iter().enumerate().skip(first) {
+            let mut norms = [0.0; LANES];
+            for (norm, &row) in norms.iter_mut().zip(group) {
+                *norm = self.norms[row] + f64::MIN_POSITIVE;
+            }
+            vectorised!(for (&row, similarities) in
+                rows.iter().zip(similarities.chunks_mut(rows.len()))
+            {
                 let shared = sum_of_minima(self.rows.get(row), table);
-                for (lane, &other) in group.iter().enumerate() {
-                    let similarity = 2.0 * shared[lane]
-                        / (self.norms[row] + self.norms[other] + f64::MIN_POSITIVE);
-                    similarities[index * rows.len() + first + lane] = similarity;
-                    similarities[(first + lane) * rows.len() + index] = similarity;
+                let own_norm = self.norms[row];
+                for ((similarity, shared), norm) in
+                    similarities[first..].iter_mut().zip(&shared).zip(&norms)
+                {
+                    *similarity = 2.0 * f64::from(*shared) / (own_norm + norm);
                 }
             });
-            for &column in group.iter().flat_map(|&row| self.rows.get(row).access_points) {
-                table[column as usize] = [0.0; LANES];
+            for (lane, &row) in group.iter().enumerate() {
+                for &column in self.rows.get(row).access_points {
+                    table[column as usize][lane] = 0.0;
+                }
             }
         }
         similarities
@@ -155,11 +164,11 @@ impl<Kind: Sync> Index<Kind> {
 }
 
 #[inline(always)]
-fn sum_of_minima(row: Scan, table: &[[f32; LANES]]) -> [f64; LANES] {
+fn sum_of_minima(row: Scan, table: &[[f32; LANES]]) -> [f32; LANES] {
     let mut sums = [0.0; LANES];
     for (&column, &ours) in row.access_points.iter().zip(row.levels) {
         for (sum, &theirs) in sums.iter_mut().zip(&table[column as usize]) {
-            *sum += f64::from(if ours < theirs { ours } else { theirs });
+            *sum += if ours < theirs { ours } else { theirs };
         }
     }
     sums

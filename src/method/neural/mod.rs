@@ -156,7 +156,7 @@ impl Estimator for Networks {
     fn adopt_choices(&mut self, other: &dyn Estimator) {
         if let Some((refiner, fusion)) = self.refiner.as_mut().zip(other.fusion()) {
             // Weights that were tuned with a radio map do not suit a model without, nor the reverse.
-            if fusion.weighs_map() == refiner.recipe.radio_map {
+            if fusion.weighs_map() == refiner.recipe.fusion.weighs_map() {
                 refiner.recipe.fusion = fusion;
             }
         }

@@ -46,7 +46,7 @@ impl Levels {
     }
 
     /// The cell's level, or None where nothing was heard.
-    #[inline]
+    #[inline(always)]
     pub fn read(&mut self, cell: &[u8], decimal: Decimal, line: u64) -> Result<Option<f32>> {
         let digit = |byte: u8| f32::from(byte - b'0');
         // Nearly every cell of a real survey is one of the first five.
@@ -67,7 +67,7 @@ impl Levels {
     }
 
     /// The value as a level, or None where it means that nothing was heard.
-    #[inline]
+    #[inline(always)]
     pub fn judge(&mut self, value: Option<f32>, line: u64) -> Option<f32> {
         let Some(value) = value else {
             self.census.blanks += 1;

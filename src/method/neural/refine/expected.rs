@@ -78,7 +78,7 @@ fn kriged_shares(point: [f64; 2], near: &[&Surveyed], range_m: f64) -> Vec<f64> 
         among[index * near.len() + index] += SCAN_VARIANCE / place.scans.max(1.0);
     }
     let to_point: Vec<f64> = near.iter().map(|place| covariance(place.point, point)).collect();
-    let weights = kriging_weights(among, &to_point, NUGGET);
+    let weights = kriging_weights(&among, &to_point, NUGGET);
     let total: f64 = weights.iter().map(|weight| weight.max(0.0)).sum();
     weights.iter().map(|weight| weight.max(0.0) / total).collect()
 }

@@ -9,6 +9,7 @@ use super::{
 use crate::{
     estimate::{Ballot, Centre, Evidence, Vote},
     features::Features,
+    method::neural::decode::SOFTNESS,
 };
 
 /// All that is known of one scan. It does not depend on the weights.
@@ -58,7 +59,7 @@ impl Default for Fusion {
             place_power: 0.5,
             even_distance: 0.18,
             steepness: 4.0,
-            softness: 0.8,
+            softness: SOFTNESS,
             exponent: 1.7,
         }
     }

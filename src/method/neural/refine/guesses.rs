@@ -14,6 +14,7 @@ use super::{
 };
 use crate::{
     backend,
+    estimate::heaviest,
     features::{Features, KnownScans},
 };
 
@@ -44,13 +45,10 @@ pub fn likely_places(clues: &Clues, fusion: &Fusion, features: &Features) -> [(u
     let likeness = 1.0 - clues.neighbourhood.nearest;
     [&head_alone, fusion].map(|fusion| {
         let ballot = fusion.ballot(clues, features);
-        let mut totals = BTreeMap::<usize, f64>::new();
-        for vote in ballot.votes.iter().chain(&ballot.refinements) {
-            *totals.entry(features.places.of_position[vote.position]).or_default() += vote.weight;
-        }
-        let total: f64 = totals.values().sum();
-        let best = totals.into_iter().max_by(|a, b| a.1.total_cmp(&b.1));
-        let (place, weight) = best.expect("a ballot has votes");
+        let votes = || ballot.votes.iter().chain(&ballot.refinements);
+        let total: f64 = votes().map(|vote| vote.weight).sum();
+        let (place, weight) =
+            heaviest(votes().map(|vote| (features.places.of_position[vote.position], vote.weight)));
         (place, 0.5 * likeness * weight / total)
     })
 }

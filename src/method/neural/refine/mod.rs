@@ -52,8 +52,6 @@ pub struct Recipe {
     /// How many training scans refine an answer. With 0, none is stored.
     pub neighbours: usize,
     #[serde(default)]
-    pub radio_map: bool,
-    #[serde(default)]
     pub fusion: Fusion,
 }
 
@@ -69,7 +67,6 @@ impl Recipe {
     pub fn of(head: &Head) -> Self {
         Self {
             neighbours: head.neighbours,
-            radio_map: head.radio_map,
             fusion: if head.radio_map { Fusion::WITH_MAP } else { Fusion::default() },
         }
     }
@@ -83,13 +80,14 @@ impl Refiner {
         let mut refiner = Self::new(reference, Guesses::default(), recipe, features.clone());
         let labelled = survey.labelled_rows();
         let unlabelled = survey.rows_where(|row| labelled.binary_search(&row).is_err());
-        if recipe.radio_map && !unlabelled.is_empty() {
+        if recipe.fusion.weighs_map() && !unlabelled.is_empty() {
             let sample = survey.select(&evenly_spaced(&unlabelled, MAX_UNLABELLED));
             let scans = features.vocabulary.scans_of(&sample);
             let places = refiner.with_clues(&scans, ensemble, |clues| {
                 guesses::likely_places(&clues, &recipe.fusion, features)
             });
             refiner.guesses = Guesses::of(&scans, &places, features);
+            // A map without them placed them. This one has them.
             refiner.map =
                 Some(RadioMap::new(&refiner.neighbours.reference, &refiner.guesses, features));
         }
@@ -112,7 +110,8 @@ impl Refiner {
         recipe: Recipe,
         features: Arc<Features>,
     ) -> Self {
-        let map = recipe.radio_map.then(|| RadioMap::new(&reference, &guesses, &features));
+        let map =
+            recipe.fusion.weighs_map().then(|| RadioMap::new(&reference, &guesses, &features));
         let neighbours = Neighbours::new(reference, recipe.fusion.exponent, features.clone());
         Self { recipe, features, neighbours, guesses, map }
     }

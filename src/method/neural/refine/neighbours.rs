@@ -69,7 +69,7 @@ impl Neighbours {
             let to_query: Vec<f64> = found.iter().map(|near| 1.0 - near.distance).collect();
             let nearest = found[0].distance;
             let covariances = self.index.similarities(&rows, scratch);
-            let weights = kriging_weights(covariances, &to_query, nearest.max(MIN_NUGGET));
+            let weights = kriging_weights(&covariances, &to_query, nearest.max(MIN_NUGGET));
             let log_weight = |(row, weight): (usize, f64)| {
                 (self.reference.positions[row], weight.max(MIN_WEIGHT).ln())
             };
