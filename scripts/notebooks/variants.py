@@ -48,10 +48,10 @@ rates = {
     "adam": [1e-3, 4e-3, 1e-2],
     "adamw": [1e-3, 4e-3, 1e-2],
 }
-extras = {"sgd": "momentum = 0.9\nweight_decay = 0", "adamw": ""}
+extras = {"sgd": "momentum = 0.9"}
 figure, axes = plt.subplots(figsize=(6, 3.5))
 for name, grid in rates.items():
-    settings = f"[train]\nsteps = 600\noptimizer = '{name}'\n{extras.get(name, 'weight_decay = 0')}"
+    settings = f"[train]\nsteps = 600\noptimizer = '{name}'\n{extras.get(name, '')}"
     result = bench(name, [], f"grid.train.learning_rate = {grid}", **{name: settings}).iloc[0]
     winner = pd.read_csv(f"{name}/grid.csv").settings[0]
     print(f"{name:8} {winner:27} mean_2d {result.mean_2d:.2f}")

@@ -9,6 +9,7 @@ mod kernels;
 mod mode;
 pub mod ops;
 pub mod process;
+pub mod random;
 mod replay;
 mod shim;
 mod sparse;

@@ -1,7 +1,9 @@
 //! Replaying a recorded step, once it is shown to do what the step itself does.
 
+use std::cmp::Reverse;
+
 use anyhow::{Result, ensure};
-use tch::Tensor;
+use tch::{Kind, Tensor};
 
 /// Of the change that the trial steps make. Rounding moves it far less, and a stale input far more.
 const TOLERANCE: f64 = 0.02;
@@ -9,8 +11,8 @@ const TOLERANCE: f64 = 0.02;
 pub type Recording = Box<dyn Fn() -> Result<()>>;
 
 pub struct Replay {
-    /// The recording reads these, so each step's inputs are copied into them.
-    inputs: Vec<Tensor>,
+    /// The recording reads its inputs from here, where one operation copies all of a step's.
+    slots: Tensor,
     recording: Recording,
 }
 
@@ -41,10 +43,11 @@ impl Replay {
         if !expected.iter().all(|change| size(change).is_finite()) {
             return Ok(None);
         }
-        let inputs: Vec<Tensor> = prepare(0).iter().map(Tensor::copy).collect();
-        let recording = record(&inputs);
+        let inputs = prepare(0);
+        let slots = Tensor::cat(&as_words(&inputs), 0);
+        let recording = record(&views_into(&slots, &inputs));
         take_changes();
-        let replay = Self { inputs, recording: recording? };
+        let replay = Self { slots, recording: recording? };
         let replayed = (0..3).try_for_each(|trial| replay.run(&prepare(trial)));
         let found = take_changes();
         replayed?;
@@ -58,7 +61,32 @@ impl Replay {
     }
 
     pub fn run(&self, inputs: &[Tensor]) -> Result<()> {
-        self.inputs.iter().zip(inputs).for_each(|(slot, input)| slot.shallow_clone().copy_(input));
+        _ = Tensor::f_cat_out(&self.slots, &as_words(inputs), 0)?;
         (self.recording)()
     }
+}
+
+/// The order in which inputs are laid end to end: wider numbers first, so that each is aligned.
+fn layout(inputs: &[Tensor]) -> Vec<usize> {
+    let mut order = Vec::from_iter(0..inputs.len());
+    order.sort_by_key(|&index| Reverse(inputs[index].kind().elt_size_in_bytes()));
+    order
+}
+
+/// Each input's bits as a list of 32-bit words, in the order of [`layout`].
+fn as_words(inputs: &[Tensor]) -> Vec<Tensor> {
+    let words = |index: usize| inputs[index].contiguous().view([-1]).view_dtype(Kind::Int);
+    layout(inputs).into_iter().map(words).collect()
+}
+
+/// The parts of `words`, with the types and shapes of the `inputs` that they were made of.
+fn views_into(words: &Tensor, inputs: &[Tensor]) -> Vec<Tensor> {
+    let sizes = Vec::from_iter(as_words(inputs).iter().map(|words| words.numel() as i64));
+    let mut parts =
+        Vec::from_iter(layout(inputs).into_iter().zip(words.split_with_sizes(sizes, 0)));
+    parts.sort_by_key(|&(index, _)| index);
+    let view = |(index, part): (usize, Tensor)| {
+        part.view_dtype(inputs[index].kind()).view_as(&inputs[index])
+    };
+    parts.into_iter().map(view).collect()
 }

@@ -28,21 +28,22 @@ impl SparseRows {
         Self { columns: self.columns.shallow_clone(), values, width: self.width }
     }
 
+    /// With `change` made to the columns, and then to the values.
+    pub fn map(&self, mut change: impl FnMut(&Tensor) -> Tensor) -> Self {
+        Self { columns: change(&self.columns), values: change(&self.values), width: self.width }
+    }
+
     pub fn shallow_clone(&self) -> Self {
-        self.with_values(self.values.shallow_clone())
+        self.map(Tensor::shallow_clone)
     }
 
     pub fn part(&self, range: RowRange) -> Self {
-        Self { columns: range.of(&self.columns), values: range.of(&self.values), width: self.width }
+        self.map(|rows| range.of(rows))
     }
 
     /// Consecutive rows joined, so that there are `rows` of them.
     pub fn reshaped(&self, rows: i64) -> Self {
-        Self {
-            columns: self.columns.view([rows, -1]),
-            values: self.values.view([rows, -1]),
-            width: self.width,
-        }
+        self.map(|slots| slots.view([rows, -1]))
     }
 }
 
@@ -67,18 +68,19 @@ impl RowRange {
 }
 
 impl Rows {
-    pub fn shallow_clone(&self) -> Self {
+    pub fn map(&self, mut change: impl FnMut(&Tensor) -> Tensor) -> Self {
         match self {
-            Self::Sparse(rows) => Self::Sparse(rows.shallow_clone()),
-            Self::Dense(rows) => Self::Dense(rows.shallow_clone()),
+            Self::Sparse(rows) => Self::Sparse(rows.map(change)),
+            Self::Dense(rows) => Self::Dense(change(rows)),
         }
     }
 
+    pub fn shallow_clone(&self) -> Self {
+        self.map(Tensor::shallow_clone)
+    }
+
     pub fn part(&self, range: RowRange) -> Self {
-        match self {
-            Self::Sparse(rows) => Self::Sparse(rows.part(range)),
-            Self::Dense(rows) => Self::Dense(range.of(rows)),
-        }
+        self.map(|rows| range.of(rows))
     }
 
     /// Dense rows get a slot for every column.

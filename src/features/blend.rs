@@ -2,7 +2,7 @@
 
 use tch::Tensor;
 
-use crate::backend::{SparseRows, ops};
+use crate::backend::{SparseRows, ops, random};
 
 /// `pairs` is `[batch, 2·slots]`: a scan's decibels above the floor, and then its partner's. `share`
 /// is `[batch, 1]`: how far to go towards the partner.
@@ -21,7 +21,7 @@ pub fn blend(pairs: &SparseRows, share: &Tensor) -> SparseRows {
         halves(&counterparts.minimum(&pairs.values).gt_(0.0));
     let blended = own.lerp_tensor(&own_counterparts, &(&own_is_shared * share));
 
-    let follows_partner = own.rand_like().lt_tensor_(share);
+    let follows_partner = random::uniform_like(&own).lt_tensor_(share);
     let keeps_own = own_is_shared.ge_tensor_(&follows_partner);
     let takes_partner = partner_is_shared.lt_tensor_(&follows_partner);
     ops::packed(pairs.with_values(Tensor::cat(&[blended * keeps_own, partner * takes_partner], 1)))

@@ -6,7 +6,7 @@ use tch::{Device, Kind, Tensor};
 
 use super::Siblings;
 use crate::{
-    backend::{self, Rows, SparseRows, ops},
+    backend::{self, Rows, SparseRows, ops, random},
     settings::Corruption,
 };
 
@@ -57,12 +57,12 @@ pub fn corrupt_levels(
     let at_pivot = per_scan().normal_(PIVOT_DB - fade_db, offset_db);
     let mut corrupted = at_pivot.addcmul(&(db_above_floor - PIVOT_DB), &slope);
     if noise_db > 0.0 {
-        corrupted += db_above_floor.empty_like().normal_(0.0, noise_db);
+        corrupted += random::normal_like(db_above_floor) * noise_db;
     }
     // A reading stays if it was heard and its random numbers exceed its scan's rates of loss.
     corrupted = corrupted.relu_() * db_above_floor.sign();
     if most_dropped > 0.0 {
-        let mut uniform = db_above_floor.rand_like();
+        let mut uniform = random::uniform_like(db_above_floor);
         corrupted *= uniform.gt_tensor_(&per_scan().uniform_(0.0, most_dropped));
     }
     if most_vanished > 0.0 {
@@ -96,7 +96,7 @@ pub fn add_strays(
 /// The textbook corruptions, for any layer's input: binomial masking and Gaussian noise.
 pub fn corrupt_rows(mut rows: Rows, corruption: &Corruption) -> Rows {
     if corruption.mask > 0.0 {
-        let masked = |values: &Tensor| values * values.rand_like().ge_(corruption.mask);
+        let masked = |values: &Tensor| values * random::uniform_like(values).ge_(corruption.mask);
         rows = match rows {
             Rows::Sparse(rows) => Rows::Sparse(rows.with_values(masked(&rows.values))),
             Rows::Dense(rows) => Rows::Dense(masked(&rows)),
@@ -104,7 +104,7 @@ pub fn corrupt_rows(mut rows: Rows, corruption: &Corruption) -> Rows {
     }
     if corruption.gaussian > 0.0 {
         let dense = rows.to_dense();
-        rows = Rows::Dense(dense.empty_like().normal_(0.0, corruption.gaussian) + dense);
+        rows = Rows::Dense(random::normal_like(&dense) * corruption.gaussian + dense);
     }
     rows
 }

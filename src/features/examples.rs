@@ -44,6 +44,18 @@ impl Batch {
     pub fn clean(&self) -> &Rows {
         self.clean.get_or_init(|| self.encoding.input(self.encoding.values(&self.db_above_floor)))
     }
+
+    /// The batch with `change` made to each of its `[batch, ...]` tensors, always in the same order.
+    pub fn map(&self, mut change: impl FnMut(&Tensor) -> Tensor) -> Self {
+        let clean = self.clean.get().map(|rows| rows.map(&mut change));
+        Self {
+            db_above_floor: self.db_above_floor.map(&mut change),
+            encoding: self.encoding,
+            clean: clean.map(OnceCell::from).unwrap_or_default(),
+            corrupted: self.corrupted.map(&mut change),
+            target: self.target.map(&mut change),
+        }
+    }
 }
 
 impl Examples {
@@ -76,6 +88,10 @@ impl Examples {
 
     pub fn labelled(&self) -> usize {
         self.position_sizes.iter().sum()
+    }
+
+    pub fn inputs(&self) -> usize {
+        self.scans.width as usize
     }
 
     pub fn device(&self) -> Device {

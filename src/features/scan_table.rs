@@ -18,7 +18,7 @@ pub struct ScanTable {
     db_above_floor: Tensor,
     /// 0, 1, 2 and so on, for each slot.
     slots: Tensor,
-    width: i64,
+    pub width: i64,
 }
 
 impl ScanTable {

@@ -39,7 +39,7 @@ pub struct Network {
 impl Architecture {
     pub fn of(settings: &Settings, input_shape: [i64; 2]) -> Self {
         Self {
-            model: settings.whole_model(),
+            model: settings.whole_model(input_shape[0] * input_shape[1]),
             head: settings.whole_head(),
             input_shape,
             has_decoder: settings.has_decoder(),
@@ -118,5 +118,23 @@ impl Network {
             tch::no_grad(|| weight.f_copy_(stored))?;
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::settings::{DecoderShape, Layers};
+
+    #[test]
+    fn a_large_site_narrows_only_the_automatic_decoder_of_scans() {
+        let decoder = |assignment: &str, inputs: i64| {
+            let settings = Layers::default().assignment(assignment).unwrap().resolve().unwrap();
+            Architecture::of(&settings, [1, inputs]).model.decoder_shape()
+        };
+        assert!(decoder("model.encoder=64,32", 2049) == DecoderShape::Hidden(vec![16]));
+        assert!(decoder("model.encoder=64,32", 2048) == DecoderShape::Small);
+        assert!(decoder("model.decoder=100", 2049) == DecoderShape::Hidden(vec![100]));
+        assert!(decoder("loss.reconstruction=squared", 2049) == DecoderShape::Small);
     }
 }

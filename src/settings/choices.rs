@@ -7,6 +7,10 @@ use super::schema::*;
 const MIN_WIDE_CODE: i64 = 16;
 /// Of the hidden layers that a narrow code is given.
 const HIDDEN_WIDTH: i64 = 128;
+/// Beyond this, the last layer of a decoder of scans would hold over a third of the weights. So unless
+/// its widths are given, the layer before is half as wide as the code.
+const MAX_INPUTS_FOR_WIDE_DECODER: i64 = 2048;
+const ADAMW_WEIGHT_DECAY: f64 = 0.05;
 
 /// How long a phase of training lasts.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -77,8 +81,8 @@ impl Settings {
         self.loss.reconstruction_weight > 0.0 || self.pretrain.mode != Pretraining::None
     }
 
-    /// The `model` settings, with what the other sections imply for them.
-    pub fn whole_model(&self) -> Model {
+    /// The `model` settings, with what the other sections and the number of inputs imply for them.
+    pub fn whole_model(&self, inputs: i64) -> Model {
         let mut model =
             Model { mirror: self.model.mirror || self.pairs_layers(), ..self.model.clone() };
         if self.has_narrow_code() {
@@ -89,6 +93,12 @@ impl Settings {
             if model.decoder_shape() == DecoderShape::Small {
                 model.decoder.0 = Some(vec![HIDDEN_WIDTH]);
             }
+        }
+        if inputs > MAX_INPUTS_FOR_WIDE_DECODER
+            && self.reconstruction() == Reconstruction::Scan
+            && model.decoder_shape() == DecoderShape::Small
+        {
+            model.decoder.0 = model.encoder.last().map(|code_size| vec![(code_size + 1) / 2]);
         }
         model
     }
@@ -173,6 +183,12 @@ impl Pretrain {
 impl Train {
     pub fn length(&self) -> Length {
         Length::of(self.steps, self.epochs)
+    }
+
+    /// The other optimisers add the decay to the gradient, where AdamW's amount would outweigh it.
+    pub fn weight_decay(&self) -> f64 {
+        let usual = if self.optimizer == Optimizer::Adamw { ADAMW_WEIGHT_DECAY } else { 0.0 };
+        self.weight_decay.0.unwrap_or(usual)
     }
 
     pub fn update_rule(&self) -> UpdateRule {

@@ -142,7 +142,7 @@ pub struct Train {
     pub(super) optimizer: Optimizer,
     pub learning_rate: f64,
     pub(super) momentum: f64,
-    pub weight_decay: f64,
+    pub(super) weight_decay: Auto<f64>,
     pub schedule: Schedule,
     pub clip_norm: f64,
     pub(super) freeze_encoder: bool,

@@ -65,7 +65,8 @@ impl Optimizer {
 
     /// `rates` holds [`Self::rates`] on the device, so that a step reads nothing from the host.
     pub fn update(&self, gradients: &[Tensor], rates: &Tensor) {
-        let settings::Train { weight_decay, clip_norm, .. } = self.settings;
+        let weight_decay = self.settings.weight_decay();
+        let clip_norm = self.settings.clip_norm;
         let rule = self.settings.update_rule();
         let mut weights = self.flat.shallow_clone();
         let clipped = (clip_norm > 0.0).then(|| {

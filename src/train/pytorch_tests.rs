@@ -129,7 +129,7 @@ fn optimisers_and_schedules_take_the_same_steps() {
         for step in 0..steps {
             let rates = Optimizer::rates(
                 learning_rate(train.schedule, train.learning_rate, step, steps),
-                train.weight_decay,
+                train.weight_decay(),
                 step,
             );
             let gradients = in_two(tensor(&case["gradients"]).get(step as i64));
@@ -185,7 +185,7 @@ fn fused_adam_matches_across_parameters_and_threads() {
             Layers::default().set("train.optimizer", "adamw").unwrap().resolve().unwrap().train;
         let optimizer = Optimizer::new(tensors(0.0).into(), train);
         for step in 0..3 {
-            let rates = Tensor::from_slice(&Optimizer::rates(0.1, train.weight_decay, step))
+            let rates = Tensor::from_slice(&Optimizer::rates(0.1, train.weight_decay(), step))
                 .to_kind(Kind::Float);
             Mode { tuned, precision: Precision::F32 }
                 .during(|| optimizer.update(&tensors(step as f64 + 1.0), &rates));

@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use rand::{SeedableRng, seq::SliceRandom};
 use rand_pcg::Pcg64;
-use tch::{Device, Tensor};
 
 use crate::{backend::derive_seed, features::Epochs};
 
@@ -15,9 +14,8 @@ pub struct BatchSampler<'a> {
     scans: usize,
     batch_size: usize,
     seed: u64,
-    device: Device,
-    /// An epoch's number, and its order followed by the next epoch's.
-    window: Option<(usize, Tensor)>,
+    /// The epoch that was drawn from last: its number and its order.
+    current: Option<(usize, Vec<[i64; 2]>)>,
 }
 
 pub enum Source<'a> {
@@ -29,33 +27,28 @@ pub enum Source<'a> {
 
 impl<'a> BatchSampler<'a> {
     /// `batch_size` is at most the number of rows.
-    pub fn new(source: Source<'a>, batch_size: usize, seed: u64, device: Device) -> Self {
+    pub fn new(source: Source<'a>, batch_size: usize, seed: u64) -> Self {
         let scans = match &source {
             Source::First(scans, _) => *scans,
             Source::Unlabelled(rows) => rows.len(),
         };
-        Self { source, scans, batch_size, seed, device, window: None }
+        Self { source, scans, batch_size, seed, current: None }
     }
 
     pub fn epochs_after(&self, steps: usize) -> f64 {
         (steps * self.batch_size) as f64 / self.scans as f64
     }
 
-    /// `[batch, 2]`: rows and their partners.
-    pub fn rows(&mut self, step: usize) -> Tensor {
-        let epoch = step * self.batch_size / self.scans;
-        let start = step * self.batch_size % self.scans;
-        let window = match self.window.take() {
-            Some((known, window)) if known == epoch => window,
-            _ => Tensor::from_slice(
-                [self.order(epoch), self.order(epoch + 1)].concat().as_flattened(),
-            )
-            .view([-1, 2])
-            .to(self.device),
-        };
-        let rows = window.narrow(0, start as i64, self.batch_size as i64);
-        self.window = Some((epoch, window));
-        rows
+    /// Appends the step's rows, each with its partner.
+    pub fn draw(&mut self, step: usize, pairs: &mut Vec<[i64; 2]>) {
+        for draw in step * self.batch_size..(step + 1) * self.batch_size {
+            let epoch = draw / self.scans;
+            let order = match &self.current {
+                Some((known, order)) if *known == epoch => order,
+                _ => &self.current.insert((epoch, self.order(epoch))).1,
+            };
+            pairs.push(order[draw % self.scans]);
+        }
     }
 
     fn order(&self, epoch: usize) -> Vec<[i64; 2]> {

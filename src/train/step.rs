@@ -8,13 +8,11 @@ use tch::{Device, Kind, Tensor};
 
 use super::{
     Curve, Figures, Optimizer, Phase, Quantity, Trainer,
-    step_inputs::{PROGRESS, StepInputs},
+    step_inputs::{PROGRESS, StepInput, StepInputs},
 };
 use crate::{
     backend::{self, CudaGraph, Mode, Recording, Replay},
-    features::Examples,
     model::{BatchRows, Objective, Task, Term},
-    settings::Settings,
 };
 
 /// Room for the total and its terms.
@@ -28,8 +26,6 @@ pub struct Stepper<'a> {
 
 pub struct Learner<'a> {
     objective: &'a Objective<'a>,
-    examples: &'a Examples,
-    settings: &'a Settings,
     phase: &'a Phase,
     rows: BatchRows,
     mode: Mode,
@@ -48,8 +44,6 @@ impl<'a> Stepper<'a> {
         let parameters = parameters_reached(trainer, phase, rows, &step_inputs.prepare(0));
         let learner = Learner {
             objective,
-            examples,
-            settings,
             phase,
             rows,
             mode: Mode::for_training(&settings.train),
@@ -63,25 +57,28 @@ impl<'a> Stepper<'a> {
     /// On CUDA, switches to graph replay. After an error, steps are still taken, eagerly.
     pub fn use_graph(&mut self) -> Result<()> {
         let Self { step_inputs, learner, replay } = self;
-        let (Device::Cuda(device), true) = (learner.examples.device(), learner.mode.tuned) else {
+        let (Device::Cuda(device), true) = (learner.sums.device(), learner.mode.tuned) else {
             return Ok(());
         };
-        let record = |inputs: &[Tensor]| -> Result<Recording> {
-            let graph = CudaGraph::capture(device, &|| learner.learn(inputs))?;
+        let model_input = step_inputs.prepare(0);
+        let learn = |tensors: &[Tensor]| learner.learn(&model_input.with_tensors(tensors));
+        let record = |tensors: &[Tensor]| -> Result<Recording> {
+            let graph = CudaGraph::capture(device, &|| learn(tensors))?;
             Ok(Box::new(move || graph.replay()))
         };
         let state = [learner.optimizer.weights(), &learner.optimizer.moments, &learner.sums];
         // Steps far apart have different rates.
-        let mut prepare = |trial| step_inputs.prepare(trial * learner.phase.steps.div_ceil(3));
-        *replay = Replay::verified(&state, &mut prepare, &|inputs| learner.learn(inputs), record)?;
+        let mut prepare =
+            |trial| step_inputs.prepare(trial * learner.phase.steps.div_ceil(3)).tensors();
+        *replay = Replay::verified(&state, &mut prepare, &learn, record)?;
         Ok(())
     }
 
     pub fn step(&mut self, step: usize) -> Result<()> {
-        let inputs = self.step_inputs.prepare(step);
+        let input = self.step_inputs.prepare(step);
         match &self.replay {
-            Some(replay) => replay.run(&inputs)?,
-            None => self.learner.learn(&inputs),
+            Some(replay) => replay.run(&input.tensors())?,
+            None => self.learner.learn(&input),
         }
         Ok(())
     }
@@ -93,16 +90,15 @@ fn parameters_reached(
     trainer: &Trainer,
     phase: &Phase,
     rows: BatchRows,
-    inputs: &[Tensor],
+    input: &StepInput,
 ) -> Vec<Tensor> {
-    let Trainer { objective, examples, settings, .. } = *trainer;
+    let objective = trainer.objective;
     let mut weights = objective.network.weights();
     // A tied decoder reaches the encoder's weights, which must stay as the head knows them.
     weights.retain(|name, _| phase.task != Task::Decoder || name.starts_with("decoder."));
     let mut parameters: Vec<Tensor> = weights.into_values().collect();
     parameters.retain(Tensor::requires_grad);
-    let batch = examples.batch(&inputs[0], settings.blend.share, &settings.corruption);
-    let terms = objective.terms(phase.task, &batch, rows, Some(&inputs[1].get(PROGRESS)));
+    let terms = objective.terms(phase.task, &input.batch, rows, Some(&input.scalars.get(PROGRESS)));
     let gradients = Tensor::run_backward(&[Term::total(&terms)], &parameters, false, false);
     let reached = parameters.into_iter().zip(gradients).filter(|(_, gradient)| gradient.defined());
     reached.map(|(parameter, _)| parameter).collect()
@@ -118,18 +114,10 @@ impl Learner<'_> {
         curves.zip(sums).map(|(curve, sum)| (curve, f64::from(sum) / steps as f64)).collect()
     }
 
-    fn learn(&self, inputs: &[Tensor]) {
-        let rows = &inputs[0];
-        let scalars = &inputs[1];
+    fn learn(&self, StepInput { batch, scalars }: &StepInput) {
         self.mode.during(|| {
-            let batch =
-                self.examples.batch(rows, self.settings.blend.share, &self.settings.corruption);
-            let terms = self.objective.terms(
-                self.phase.task,
-                &batch,
-                self.rows,
-                Some(&scalars.get(PROGRESS)),
-            );
+            let progress = scalars.get(PROGRESS);
+            let terms = self.objective.terms(self.phase.task, batch, self.rows, Some(&progress));
             let total = Term::total(&terms);
             let gradients =
                 Tensor::run_backward(&[&total], &self.optimizer.parameters, false, false);

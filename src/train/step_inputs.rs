@@ -1,4 +1,7 @@
-//! What changes from step to step: the batch's rows, the rates and the random seed.
+//! What changes from step to step: the batch, the rates and the random seed.
+//!
+//! Blending and corrupting a batch takes about a hundred small operations, and does not depend on the
+//! weights. So the batches of a group of steps are made as one, and each step gets its rows.
 
 use tch::{Device, Tensor};
 
@@ -7,90 +10,133 @@ use super::{
     sampler::{BatchSampler, Source},
 };
 use crate::{
-    backend::{self, derive_seed},
-    settings::Schedule,
+    backend::{self, Mode, derive_seed},
+    features::{Batch, Examples},
+    settings::Settings,
 };
 
-/// How many steps' rates go to the device at once.
-const STEPS_PER_TABLE: usize = 512;
+/// Limits on a group's scans times its inputs. On the CPU, it should stay in the cache.
+const MAX_CELLS_ON_CPU: usize = 1 << 20;
+const MAX_CELLS_ON_GPU: usize = 1 << 25;
+const MAX_STEPS_PER_GROUP: usize = 64;
 /// Which of a step's scalars is the share of the phase that is done.
 pub const PROGRESS: i64 = Optimizer::RATES as i64;
 
+/// All that a step reads, besides the weights and the optimiser's state.
+pub struct StepInput {
+    pub batch: Batch,
+    /// The optimiser's rates, and then [`PROGRESS`].
+    pub scalars: Tensor,
+}
+
 pub struct StepInputs<'a> {
-    schedule: Schedule,
-    peak_rate: f64,
-    weight_decay: f64,
-    steps: usize,
-    seed: u64,
-    device: Device,
+    examples: &'a Examples,
+    settings: &'a Settings,
+    phase: &'a Phase,
+    step_seed: u64,
+    group_seed: u64,
     /// For each member that the network stands for: its own, and then any of unlabelled scans.
     pub samplers: Vec<BatchSampler<'a>>,
-    /// A first step, and a row of [`Self::scalars`] for each step from there.
-    table: Option<(usize, Tensor)>,
+    rows_per_step: usize,
+    steps_per_group: usize,
+    group: Option<Group>,
+}
+
+struct Group {
+    first_step: usize,
+    /// The steps' batches, end to end.
+    batches: Batch,
+    /// A row for each step.
+    scalars: Tensor,
+}
+
+impl StepInput {
+    pub fn tensors(&self) -> Vec<Tensor> {
+        let mut tensors = Vec::new();
+        self.batch.map(|tensor| {
+            tensors.push(tensor.shallow_clone());
+            tensor.shallow_clone()
+        });
+        tensors.push(self.scalars.shallow_clone());
+        tensors
+    }
+
+    /// An input like this one, made of another's [`Self::tensors`].
+    pub fn with_tensors(&self, tensors: &[Tensor]) -> Self {
+        let mut tensors = tensors.iter();
+        let mut next = || tensors.next().expect("all steps have the same tensors").shallow_clone();
+        Self { batch: self.batch.map(|_| next()), scalars: next() }
+    }
 }
 
 impl<'a> StepInputs<'a> {
-    pub fn new(trainer: &Trainer<'a>, phase: &Phase, seed: u64) -> Self {
+    pub fn new(trainer: &Trainer<'a>, phase: &'a Phase, seed: u64) -> Self {
         let Trainer { examples, epochs, settings, stacked, .. } = *trainer;
-        let device = examples.device();
         let mut samplers = Vec::new();
         for member in 1..=stacked as u64 {
             let seed = derive_seed(seed, member);
-            samplers.push(BatchSampler::new(
-                Source::First(phase.scans, epochs),
-                phase.rows.drawn,
-                seed,
-                device,
-            ));
+            let source = Source::First(phase.scans, epochs);
+            samplers.push(BatchSampler::new(source, phase.rows.drawn, seed));
             if phase.rows.unlabelled > 0 {
                 let source = Source::Unlabelled(phase.scans..examples.order.len());
-                samplers.push(BatchSampler::new(source, phase.rows.unlabelled, !seed, device));
+                samplers.push(BatchSampler::new(source, phase.rows.unlabelled, !seed));
             }
         }
+        let rows_per_step = stacked * (phase.rows.drawn + phase.rows.unlabelled);
+        let max_cells =
+            if examples.device() == Device::Cpu { MAX_CELLS_ON_CPU } else { MAX_CELLS_ON_GPU };
+        let steps_that_fit = max_cells / (rows_per_step * examples.inputs());
         Self {
-            schedule: settings.train.schedule,
-            peak_rate: phase.learning_rate,
-            weight_decay: settings.train.weight_decay,
-            steps: phase.steps,
-            seed: derive_seed(seed, 0),
-            device,
+            examples,
+            settings,
+            phase,
+            step_seed: derive_seed(seed, 0),
+            group_seed: derive_seed(!seed, 0),
             samplers,
-            table: None,
+            rows_per_step,
+            steps_per_group: steps_that_fit.min(MAX_STEPS_PER_GROUP).min(phase.steps).max(1),
+            group: None,
         }
     }
 
     pub fn learning_rate(&self, step: usize) -> f64 {
-        learning_rate(self.schedule, self.peak_rate, step, self.steps)
+        let Phase { learning_rate: peak_rate, steps, .. } = *self.phase;
+        learning_rate(self.settings.train.schedule, peak_rate, step, steps)
     }
 
-    /// Returns the step's rows and scalars. Seeding each step makes its number the whole random state.
-    pub fn prepare(&mut self, step: usize) -> Vec<Tensor> {
-        backend::seed_torch(derive_seed(self.seed, step as u64));
-        let mut rows: Vec<Tensor> =
-            self.samplers.iter_mut().map(|sampler| sampler.rows(step)).collect();
-        let rows = if rows.len() == 1 { rows.remove(0) } else { Tensor::cat(&rows, 0) };
-        vec![rows, self.scalars(step)]
-    }
-
-    /// The optimiser's rates, and the share of the phase that is done.
-    fn scalars(&mut self, step: usize) -> Tensor {
-        let first = step - step % STEPS_PER_TABLE;
-        let table = match self.table.take() {
-            Some((known, table)) if known == first => table,
-            _ => {
-                let row = |step: usize| {
-                    let rates = Optimizer::rates(self.learning_rate(step), self.weight_decay, step);
-                    rates
-                        .into_iter()
-                        .chain([step as f64 / self.steps as f64])
-                        .map(|value| value as f32)
-                };
-                let rows: Vec<f32> = (first..first + STEPS_PER_TABLE).flat_map(row).collect();
-                Tensor::from_slice(&rows).view([-1, PROGRESS + 1]).to(self.device)
-            }
+    /// Seeding each group and each step makes the step's number the whole random state.
+    pub fn prepare(&mut self, step: usize) -> StepInput {
+        let within_group = step % self.steps_per_group;
+        let first_step = step - within_group;
+        let known = self.group.take().filter(|group| group.first_step == first_step);
+        let group = known.unwrap_or_else(|| self.make_group(first_step));
+        let first_row = (within_group * self.rows_per_step) as i64;
+        let input = StepInput {
+            batch: group.batches.map(|all| all.narrow(0, first_row, self.rows_per_step as i64)),
+            scalars: group.scalars.get(within_group as i64),
         };
-        let scalars = table.get((step - first) as i64);
-        self.table = Some((first, table));
-        scalars
+        self.group = Some(group);
+        backend::seed_torch(derive_seed(self.step_seed, step as u64));
+        input
+    }
+
+    fn make_group(&mut self, first_step: usize) -> Group {
+        let Settings { blend, corruption, train, .. } = self.settings;
+        let mut pairs = Vec::new();
+        let mut scalars = Vec::new();
+        for step in first_step..first_step + self.steps_per_group {
+            for sampler in &mut self.samplers {
+                sampler.draw(step, &mut pairs);
+            }
+            let rates = Optimizer::rates(self.learning_rate(step), train.weight_decay(), step);
+            scalars.extend(rates.map(|rate| rate as f32));
+            scalars.push((step as f64 / self.phase.steps as f64) as f32);
+        }
+        let device = self.examples.device();
+        let pairs = Tensor::from_slice(pairs.as_flattened()).view([-1, 2]).to(device);
+        let scalars = Tensor::from_slice(&scalars).view([-1, PROGRESS + 1]).to(device);
+        backend::seed_torch(derive_seed(self.group_seed, first_step as u64));
+        let make = || self.examples.batch(&pairs, blend.share, corruption);
+        Group { first_step, batches: Mode::for_training(train).during(make), scalars }
     }
 }

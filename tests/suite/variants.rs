@@ -71,11 +71,13 @@ fn every_preset_learns_and_survives_saving() {
 #[test]
 fn variants_combine() {
     let lab = Lab::with_survey();
-    let all = "--steps 200 --set model.tied=true --set model.variational=true --set model.channels=3 --set loss.sparsity=l1 \
+    let all = "--steps 500 --set model.tied=true --set model.variational=true --set model.channels=3 --set loss.sparsity=l1 \
                --set loss.sparsity_weight=0.01 --set pretrain.mode=layer-wise --set pretrain.steps=20 --set corruption.mask=0.1 \
                --set input.scale=1 --set model.output=sigmoid --set loss.reconstruction=bce --set input.representation=exponential \
                --optimizer rmsprop --set train.clip_norm=5 --set train.schedule=cosine";
-    assert!(figure(&lab.train("run", all)["test"], "mean_2d") < 5.5);
+    // The neighbours would locate well even if the network had learnt nothing.
+    let alone = &lab.train("run", all)["network_alone"];
+    assert!(figure(alone, "mean_2d") < 5.5, "{alone}");
     let mut phases: Vec<_> =
         lab.csv("run/history.csv").into_iter().map(|row| row["phase"].clone()).collect();
     phases.dedup();
