@@ -13,6 +13,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -42,8 +43,11 @@ def expect(condition: bool, found: str) -> str:
 class Checks:
     """Each public method returns what it found, or raises CheckError."""
 
-    def __init__(self, tool: Latentloc, data: Path, device: str) -> None:
-        self.tool, self.data, self.device = tool, data / "uji", device
+    def __init__(self, tool: Latentloc, data: Path, device: str, jobs: int) -> None:
+        self.tool = tool
+        self.data = data / "uji"
+        self.device = device
+        self.jobs = jobs
 
     def accuracy(self) -> str:
         runs = [self._train(self.data, "--seed", str(seed)) for seed in (1, 2, 3)]
@@ -70,14 +74,19 @@ class Checks:
 
     def presets(self) -> str:
         """Every preset, as a graph and eagerly."""
-        worst = 0.0
-        for preset in PRESETS:
+
+        def difference(preset: str) -> float:
             graph, eager = (
                 self._final_loss(self._train("demo", "--preset", preset, *SHORT, "--set", f"train.tuned={tuned}"))
                 for tuned in ("true", "false")
             )
-            worst = max(worst, abs(graph / eager - 1))
-            expect(worst < 0.05, f"{preset} ends at loss {graph:.4f} as a graph and {eager:.4f} eagerly")
+            expect(
+                abs(graph / eager - 1) < 0.05, f"{preset} ends at loss {graph:.4f} as a graph and {eager:.4f} eagerly"
+            )
+            return abs(graph / eager - 1)
+
+        with ThreadPoolExecutor(self.jobs) as pool:
+            worst = max(pool.map(difference, PRESETS))
         return f"{len(PRESETS)} presets; final losses of graph and eager runs differ by at most {worst:.2%}"
 
     def resume(self) -> str:
@@ -146,6 +155,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=Path(), help="where to write gpu-check.md")
     parser.add_argument("--only", default="accuracy,portability,presets,resume,memory,speed")
     parser.add_argument("--device", default="cuda", help="cpu tries the checks themselves")
+    parser.add_argument("--jobs", type=int, default=1, help="how many presets to check at once")
     args = parser.parse_args()
     libraries = str(Path(torch.__file__).parent / "lib")
     os.environ["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, [libraries, os.environ.get("LD_LIBRARY_PATH")]))
@@ -154,7 +164,7 @@ def main() -> None:
     lines, failures = [f"# Checks on {args.device} ({hardware}), PyTorch {torch.__version__}\n"], 0
     args.out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
-        checks = Checks(Latentloc(args.binary.resolve(), Path(scratch)), args.data.resolve(), args.device)
+        checks = Checks(Latentloc(args.binary.resolve(), Path(scratch)), args.data.resolve(), args.device, args.jobs)
         for name in args.only.split(","):
             check: Callable[[], str] = getattr(checks, name)
             try:

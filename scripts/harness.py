@@ -12,6 +12,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import torch
+
 import peer
 
 # A child's peak memory starts at its parent's, so a small process has to stand in between.
@@ -106,6 +108,8 @@ def step_times(
         history = csv.DictReader((run.folder / "history.csv").read_text().splitlines())
         return run.step_ms(), statistics.mean(float(row["loss"]) for row in history if int(row["step"]) > 0.8 * steps)
 
+    # Every variant compiles the same method, and after eight compilations the rest would run eagerly.
+    torch.compiler.reset()
     trainers = {name: peer.Trainer(survey, variant, device, batch) for name, variant in peer.variants(device).items()}
     probes = {name: trainer.warm_up() for name, trainer in trainers.items()}
     # Where bf16 is emulated, it would take most of the time only to come last.

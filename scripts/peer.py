@@ -31,6 +31,7 @@ class Variant:
     bf16: bool = False
     compiled: bool = False
     captured: bool = False
+    tf32: bool = False
 
 
 def variants(device: str) -> dict[str, Variant]:
@@ -41,7 +42,13 @@ def variants(device: str) -> dict[str, Variant]:
         "PyTorch, fused, bf16": Variant(bf16=True),
         "PyTorch, fused, bf16, compiled": Variant(bf16=True, compiled=True),
     }
-    return found if device == "cpu" else found | {"PyTorch, fused, captured graph": Variant(captured=True)}
+    if device != "cpu":
+        found |= {
+            "PyTorch, fused, TF32, compiled": Variant(tf32=True, compiled=True),
+            "PyTorch, fused, TF32, captured by hand": Variant(tf32=True, captured=True),
+            "PyTorch, fused, TF32, compiled, captured by hand": Variant(tf32=True, compiled=True, captured=True),
+        }
+    return found
 
 
 @dataclass
@@ -91,7 +98,9 @@ class Trainer:
         self.optimizer = torch.optim.AdamW(
             self.network.parameters(), 1e-3, fused=variant.fused or None, capturable=variant.captured
         )
-        mode = "default" if device == "cpu" else "reduce-overhead"
+        torch.backends.cuda.matmul.allow_tf32 = variant.tf32
+        # This mode has the compiler capture graphs of its own.
+        mode = "default" if device == "cpu" or variant.captured else "reduce-overhead"
         self.loss: Callable[[Tensor], Tensor] = self.eager_loss
         if variant.compiled:
             self.loss = torch.compile(self.eager_loss, mode=mode, dynamic=False)
@@ -131,6 +140,7 @@ class Trainer:
 
     def fit(self, steps: int) -> list[float]:
         """The loss at each step, read back only at the end."""
+        torch.backends.cuda.matmul.allow_tf32 = self.variant.tf32
         epochs = math.ceil(steps * self.batch / len(self.inputs))
         order = torch.cat([torch.randperm(len(self.inputs), device=self.device) for _ in range(epochs)])
         losses = [self.step(rows).clone() for rows in order[: steps * self.batch].split(self.batch)]
