@@ -26,7 +26,7 @@ pub use sparse::{RowRange, Rows, SparseRows};
 
 /// A seed for one purpose, unrelated to the seeds for other purposes.
 pub fn derive_seed(seed: u64, purpose: u64) -> u64 {
-    use rand::{RngCore, SeedableRng};
+    use rand::{Rng, SeedableRng};
     rand_pcg::Pcg64::seed_from_u64(seed.rotate_left(32) ^ purpose).next_u64()
 }
 

@@ -3,7 +3,7 @@
 //! On the CPU, libtorch's Mersenne twister takes several times as long as a PCG. So it only seeds one.
 
 use rand::{
-    Rng, SeedableRng,
+    RngExt, SeedableRng,
     distr::{Distribution, StandardUniform},
 };
 use rand_distr::StandardNormal;

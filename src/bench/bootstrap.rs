@@ -1,6 +1,6 @@
 //! How far a figure, or a lead over the baseline, would hold at other test positions.
 
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 
 use super::outcomes::Outcome;

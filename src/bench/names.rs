@@ -28,7 +28,7 @@ impl FileNames {
         {
             return name.into();
         }
-        format!("{name}_{:.6x}", Sha256::digest(text))
+        format!("{name}_{}", hex::encode(&Sha256::digest(text)[..3]))
     }
 }
 

@@ -12,6 +12,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
+use digest_io::IoWrapper;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -46,7 +47,7 @@ impl OutsideCommand {
 
     /// Of its words, and of each file that one of them names, also after an `=`.
     pub fn sha256(&self) -> Result<String> {
-        let mut hash = Sha256::new_with_prefix(serde_json::to_vec(&self.words)?);
+        let mut hash = IoWrapper(Sha256::new_with_prefix(serde_json::to_vec(&self.words)?));
         for word in &self.words {
             let paths = [Some(&**word), word.split_once('=').map(|(_, value)| value)];
             for path in paths
@@ -56,12 +57,12 @@ impl OutsideCommand {
                 .filter(|path| path.is_file())
             {
                 let read = File::open(&path).and_then(|mut file| io::copy(&mut file, &mut hash));
-                hash.update(
+                hash.0.update(
                     read.with_context(|| format!("cannot read {}", path.display()))?.to_le_bytes(),
                 );
             }
         }
-        Ok(format!("{:x}", hash.finalize()))
+        Ok(hex::encode(hash.0.finalize()))
     }
 
     /// `files` are the training table, the test table and the answers. What it prints goes to `log`.

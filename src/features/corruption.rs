@@ -1,6 +1,6 @@
 //! Damage done to inputs in training, for the autoencoder to undo.
 
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 use tch::{Device, Kind, Tensor};
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use rand::{Rng, seq::SliceRandom};
+use rand::{RngExt, seq::SliceRandom};
 use rand_pcg::Pcg64;
 
 use super::{Atlas, Places};

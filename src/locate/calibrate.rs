@@ -188,7 +188,7 @@ fn fit_threshold(
 
 #[cfg(test)]
 mod tests {
-    use rand::Rng;
+    use rand::RngExt;
 
     use super::*;
 

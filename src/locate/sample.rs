@@ -1,7 +1,7 @@
 //! New scans from the decoder.
 
 use anyhow::{Result, ensure};
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 use tch::{Kind, Tensor, kind::FLOAT_CPU};
 

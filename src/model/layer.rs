@@ -1,7 +1,7 @@
 //! One layer: a linear map, an optional LayerNorm, and an activation.
 
 use anyhow::{Result, ensure};
-use rand::Rng;
+use rand::RngExt;
 use rand_pcg::Pcg64;
 use tch::{Tensor, nn};
 

@@ -68,7 +68,7 @@ impl ModelFile {
 
     /// Tells one stored model from any other.
     pub fn sha256(folder: &RunFolder) -> Result<String> {
-        Ok(format!("{:x}", Sha256::digest(folder.read(WEIGHTS)?)))
+        Ok(hex::encode(Sha256::digest(folder.read(WEIGHTS)?)))
     }
 
     pub fn read(folder: &RunFolder) -> Result<Self> {
@@ -148,5 +148,5 @@ impl DataFacts {
 /// Ties the weights to the description's content, however it is indented.
 fn digest(json: &[u8]) -> Result<String> {
     let compact = serde_json::to_vec(&serde_json::from_slice::<serde_json::Value>(json)?)?;
-    Ok(format!("{:x}", Sha256::digest(compact)))
+    Ok(hex::encode(Sha256::digest(compact)))
 }

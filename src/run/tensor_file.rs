@@ -61,5 +61,5 @@ fn checksum(views: &BTreeMap<String, TensorView>, note: &str) -> String {
         hash.update(format!("{name} {:?} {:?}", view.dtype(), view.shape()));
         hash.update(view.data());
     }
-    format!("{:x}", hash.finalize())
+    hex::encode(hash.finalize())
 }

@@ -9,6 +9,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use digest_io::IoWrapper;
 use sha2::{Digest, Sha256};
 
 use super::source::Source;
@@ -38,9 +39,9 @@ pub fn download(url: &str, sha256: &BTreeMap<String, String>, folder: &Path) -> 
         let entry = entry.with_context(|| format!("the archive holds no {name}"))?;
         let path = unpacked.join(name);
         io::copy(&mut entry.open()?, &mut File::create(&path)?)?;
-        let mut hash = Sha256::new();
+        let mut hash = IoWrapper(Sha256::new());
         io::copy(&mut File::open(&path)?, &mut hash)?;
-        let found = format!("{:x}", hash.finalize());
+        let found = hex::encode(hash.0.finalize());
         ensure!(found == *expected, "{name} has SHA-256 {found}, where {expected} is expected");
     }
     // Another process may have finished the same download first.

@@ -220,6 +220,6 @@ impl Survey {
             }
             hash.update(&bytes);
         }
-        format!("{:x}", hash.finalize())
+        hex::encode(hash.finalize())
     }
 }

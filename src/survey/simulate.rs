@@ -6,7 +6,7 @@
 use std::{f64::consts::TAU, io::Write};
 
 use anyhow::Result;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 use rand_pcg::Pcg64;
 

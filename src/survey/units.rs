@@ -278,8 +278,9 @@ fn has_extent_of_degrees(survey: &Survey) -> bool {
         survey.labels.iter().filter_map(|label| label.spot.xy).collect();
     points.sort_by(|a, b| a[0].total_cmp(&b[0]).then(a[1].total_cmp(&b[1])));
     points.dedup();
-    let usual_step =
-        statistics::median(points.windows(2).map(|pair| statistics::distance(pair[0], pair[1])));
+    let usual_step = statistics::median(
+        points.array_windows().map(|&[from, to]| statistics::distance(from, to)),
+    );
     span <= WIDEST_SITE_DEGREES
         || (span <= WIDEST_REGION_DEGREES
             && usual_step.is_some_and(|step| step < LONGEST_STEP_DEGREES))
@@ -326,7 +327,7 @@ fn floor_height(survey: &Survey) -> Result<Option<f64>> {
     if heights.len() < 2 || heights[heights.len() - 1] - heights[0] < LOWEST_STOREY_M {
         return Ok(None);
     }
-    let step = heights.windows(2).map(|pair| pair[1] - pair[0]).fold(f64::MAX, f64::min);
+    let step = heights.array_windows().map(|[lower, upper]| upper - lower).fold(f64::MAX, f64::min);
     let storeys = || heights.iter().map(|z| (z - heights[0]) / step);
     let even = storeys().all(|storey| (storey - storey.round()).abs() < 0.05);
     // At the border between two floors, rounding could put two heights on one.

@@ -15,9 +15,9 @@ fn publish(lab: &Lab, archive: Vec<u8>, expected: &str) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let entry = format!(
         "[office]\ncredit = 'A test'\nlicence = 'CC0'\nsource = 'the office'\nfiles = 'train.csv'\n\
-         url = 'http://{}/office.zip'\nsha256.'train.csv' = '{:x}'\n",
+         url = 'http://{}/office.zip'\nsha256.'train.csv' = '{}'\n",
         listener.local_addr().unwrap(),
-        Sha256::digest(expected)
+        hex::encode(Sha256::digest(expected))
     );
     lab.write("catalogue.toml", entry);
     thread::spawn(move || {

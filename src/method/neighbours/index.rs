@@ -200,7 +200,7 @@ fn smallest(distances: &[f64], k: usize) -> Vec<Neighbour> {
 
 #[cfg(test)]
 mod tests {
-    use rand::{Rng, SeedableRng};
+    use rand::{RngExt, SeedableRng};
 
     use super::*;
     use crate::features::InputValues;

@@ -130,5 +130,5 @@ fn layout_hash(network: &Network, features: &Features) -> Result<String> {
     let shapes: Vec<_> = weights.iter().map(|(name, weight)| (name, weight.size())).collect();
     let layout =
         (&features.vocabulary, features.encoding.floor, &features.places.positions, shapes);
-    Ok(format!("{:x}", Sha256::digest(serde_json::to_vec(&layout)?)))
+    Ok(hex::encode(Sha256::digest(serde_json::to_vec(&layout)?)))
 }

@@ -69,8 +69,8 @@ fn png(tree: &Tree, dpi: f32) -> Result<Vec<u8>> {
     pixels.fill(Color::WHITE);
     resvg::render(tree, Transform::from_scale(scale, scale), &mut pixels.as_mut());
     let mut picture = RgbImage::new(width, height);
-    for (rgb, rgba) in picture.chunks_exact_mut(3).zip(pixels.data().chunks_exact(4)) {
-        rgb.copy_from_slice(&rgba[..3]);
+    for (rgb, &[red, green, blue, _]) in picture.pixels_mut().zip(pixels.data().as_chunks().0) {
+        rgb.0 = [red, green, blue];
     }
     to_png(&picture)
 }

@@ -168,20 +168,20 @@ fn dashed(path: &[BackendCoord], lengths: &[i32]) -> Vec<Vec<BackendCoord>> {
     let mut lengths = lengths.iter().map(|&eighths| f64::from(eighths * EM / 8)).cycle();
     let mut left = lengths.next().unwrap_or(f64::INFINITY);
     let mut stretches = vec![Vec::from_iter(path.first().copied())];
-    for ends in path.windows(2) {
-        let [dx, dy] = [ends[1].0 - ends[0].0, ends[1].1 - ends[0].1].map(f64::from);
+    for &[from, to] in path.array_windows() {
+        let [dx, dy] = [to.0 - from.0, to.1 - from.1].map(f64::from);
         let length = dx.hypot(dy);
         while left < length {
             let cut = (
-                ends[0].0 + (dx * left / length).round() as i32,
-                ends[0].1 + (dy * left / length).round() as i32,
+                from.0 + (dx * left / length).round() as i32,
+                from.1 + (dy * left / length).round() as i32,
             );
             stretches.last_mut().expect("there is one from the start").push(cut);
             stretches.push(vec![cut]);
             left += lengths.next().unwrap_or(f64::INFINITY);
         }
         left -= length;
-        stretches.last_mut().expect("there is one from the start").push(ends[1]);
+        stretches.last_mut().expect("there is one from the start").push(to);
     }
     stretches.into_iter().step_by(2).filter(|stretch| stretch.len() > 1).collect()
 }

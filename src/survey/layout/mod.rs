@@ -124,8 +124,8 @@ impl Layout {
             }
         }
         let is_one_survey = |sets: &[FileSet]| {
-            sets.windows(2)
-                .all(|pair| pair[0].series().is_some_and(|s| Some(s) == pair[1].series()))
+            sets.array_windows()
+                .all(|[set, next]| set.series().is_some() && set.series() == next.series())
         };
         if sets.iter().all(|set| set.side(common).is_none()) && is_one_survey(&sets) {
             return Ok(Self { train: sets, ..Self::default() });

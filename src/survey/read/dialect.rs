@@ -3,7 +3,7 @@
 use csv::{ByteRecord, ReaderBuilder};
 
 /// A comma comes late because it may be a decimal mark.
-pub const SEPARATORS: [u8; 4] = [b'\t', b';', b'|', b','];
+pub const SEPARATORS: [u8; 4] = *b"\t;|,";
 const COMMENT_MARKS: [&str; 3] = ["#", "%", "//"];
 
 /// What follows the mark, if the text starts like a comment.

@@ -106,9 +106,7 @@ fn check_scans_are_whole(timed: &[(f64, Group)]) -> Result<()> {
     const MIN_READINGS_TO_JUDGE: usize = 10;
     let mut judged = 0;
     let mut lines_of_pieces = Vec::new();
-    for [(earlier_time, earlier), (later_time, later)] in
-        timed.windows(2).map(|pair| [&pair[0], &pair[1]])
-    {
+    for [(earlier_time, earlier), (later_time, later)] in timed.array_windows() {
         let is_same_place =
             earlier.logger() == later.logger() && earlier.label.spot == later.label.spot;
         if is_same_place
@@ -135,9 +133,9 @@ fn check_scans_are_whole(timed: &[(f64, Group)]) -> Result<()> {
 fn longest_gap_within_a_scan(timed: &[(f64, Group)]) -> Option<f64> {
     let same_device = |a: &(f64, Group), b: &(f64, Group)| a.1.logger() == b.1.logger();
     let mut gaps: Vec<f64> = timed
-        .windows(2)
-        .filter(|pair| same_device(&pair[0], &pair[1]))
-        .map(|pair| pair[1].0 - pair[0].0)
+        .array_windows()
+        .filter(|[earlier, later]| same_device(earlier, later))
+        .map(|[earlier, later]| later.0 - earlier.0)
         .collect();
     gaps.sort_by(f64::total_cmp);
     gaps.dedup();

@@ -32,15 +32,15 @@ impl Route {
     /// For waypoints that may be those of several walks, between which the walker could be anywhere.
     pub fn with_breaks(self) -> Self {
         let usual_s =
-            median(self.waypoints.windows(2).map(|leg| leg[1].0 - leg[0].0)).unwrap_or(0.0);
+            median(self.waypoints.array_windows().map(|[from, to]| to.0 - from.0)).unwrap_or(0.0);
         Self { longest_leg_s: (MIN_BREAK_RATIO * usual_s).max(MIN_BREAK_S), ..self }
     }
 
     /// Two waypoints that put the walker in different places at one time.
     pub fn contradiction(&self) -> Option<[&Label; 2]> {
-        let mut legs = self.waypoints.windows(2);
-        let leg = legs.find(|leg| leg[0].0 == leg[1].0 && leg[0].1.spot != leg[1].1.spot)?;
-        Some([&leg[0].1, &leg[1].1])
+        let mut legs = self.waypoints.array_windows();
+        let [from, to] = legs.find(|[from, to]| from.0 == to.0 && from.1.spot != to.1.spot)?;
+        Some([&from.1, &to.1])
     }
 
     /// The label at that moment, at a steady pace along the straight line between two waypoints.

@@ -22,7 +22,7 @@ pub fn joined(survey: &Survey, ruler: Ruler, groups: Vec<Group>) -> Vec<Group> {
     scans.sort_by(|a, b| date_s(a.0).total_cmp(&date_s(b.0)).then(a.0.cmp(&b.0)));
 
     let mut meetings = HashMap::<[usize; 2], usize>::new();
-    for [(row, group), (next_row, next_group)] in scans.windows(2).map(|pair| [pair[0], pair[1]]) {
+    for &[(row, group), (next_row, next_group)] in scans.array_windows() {
         let [label, next] = [row, next_row].map(|row| &survey.labels[row]);
         if group != next_group
             && are_simultaneous(label, next)

@@ -134,8 +134,10 @@ fn logs(survey: &Survey) -> Vec<Group> {
         rows.chunk_by(|a, b| logger(label(a)) == logger(label(b))).map(<[usize]>::to_vec).collect();
     for log in &mut logs {
         // Times that only now and then go back are those of joined walks that each count from 0.
-        let goes_back =
-            log.windows(2).filter(|pair| label(&pair[1]).seconds < label(&pair[0]).seconds).count();
+        let goes_back = log
+            .array_windows()
+            .filter(|[row, next]| label(next).seconds < label(row).seconds)
+            .count();
         if 4 * goes_back > log.len() {
             log.sort_by(|a, b| logging_order(label(a), label(b)));
         }
