@@ -162,6 +162,20 @@ class Trainer:
 
 
 @torch.no_grad()
+def products_ms(network: Network, batch: int, steps: int) -> float:
+    """Milliseconds for a step's dense products alone: three for each layer but the first, which can be sparse."""
+    weights = [layer.weight for layer in network.modules() if isinstance(layer, nn.Linear)][1:]
+    layers = [(torch.rand(batch, w.shape[1]), w, torch.rand(batch, w.shape[0])) for w in weights]
+    started = time.perf_counter()
+    for _ in range(steps):
+        for rows, weight, upstream in layers:
+            torch.mm(rows, weight.T)
+            torch.mm(upstream, weight)
+            torch.mm(upstream.T, rows)
+    return 1000 * (time.perf_counter() - started) / steps
+
+
+@torch.no_grad()
 def locate(network: Network, inputs: Tensor, places: NDArray[np.float64]) -> NDArray[np.float64]:
     """The best floor, and the weighted geometric median of its places."""
     weights = network.head(network.encoder(inputs)).softmax(1).double().numpy()

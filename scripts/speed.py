@@ -68,7 +68,11 @@ class Sections:
         The loss is the mean over the last fifth of the steps."""
         table = Table("batch", "tool", "ms a step", "times ours", "loss")
         for batch in (256, 32):
-            step_times(self.tool, self.uji, self._survey, "cpu", batch, 500, REPEATS, table)
+            medians = step_times(self.tool, self.uji, self._survey, "cpu", batch, 500, REPEATS, table)
+            network = peer.Network(len(np.unique(self._survey.where, axis=0)))
+            products = [peer.products_ms(network, batch, 500) for _ in range(REPEATS)]
+            ratio = statistics.median(products) / medians["latentloc"]
+            table.add(batch, "the dense products alone, in PyTorch", spread(products), ratio, "")
         return table
 
     def process(self) -> Table:
