@@ -48,6 +48,41 @@ def accuracy() -> str:
     )
 
 
+def five_seeds() -> str:
+    (row,) = read(TRIALS / "five-seeds/summary.csv")
+    error = float(row["mean_2d"])
+    hits_pct = float(row["building_floor_pct"])
+    return (
+        f"Over [five seeds](five-seeds/summary.md), the default has a `mean_2d` of {error:.2f} on `uji`,\n"
+        f"and gets {hits_pct:.1f}% of buildings and floors right."
+    )
+
+
+def parts() -> str:
+    errors = errors_by_method("ablation") | errors_by_method("accuracy")
+    without_and_with = {
+        "radio map": ("without radio-map", "all parts"),
+        "neighbours, with no radio map": ("without radio-map-or-neighbours", "without radio-map"),
+        "lost and stray readings": ("without lost-and-stray-readings", "all parts"),
+        "phone changes": ("without phone-changes", "all parts"),
+        "blending": ("without blending", "all parts"),
+        "decoder": ("without decoder", "all parts"),
+        "tuning the fusion": ("all parts", "with tuning"),
+        "three networks in place of one": ("with tuning", "default"),
+    }
+    rows = []
+    for part, (lacking, having) in without_and_with.items():
+        ratios = [errors[lacking][name] / errors[having][name] for name in BEST_KNN]
+        rows.append([part, *(f"{ratio:.2f}" for ratio in ratios), f"{geometric_mean(ratios):.3f}"])
+    return table(["", *BEST_KNN, "geometric mean"], rows)
+
+
+def large() -> str:
+    errors = errors_by_method("large")
+    rows = [[method, *(f"{error:.2f}" for error in found.values())] for method, found in errors.items()]
+    return table(["", *(Path(survey).name for survey in errors["default"])], rows)
+
+
 def confidence() -> str:
     def quarters(rows: list[Row]) -> float:
         located = sorted((row for row in rows if row["radius_90"]), key=lambda row: float(row["radius_90"]))
@@ -134,7 +169,7 @@ the other core was busy, so `fit_s` is only a rough guide.
 
 [What the autoencoder adds](autoencoder.md) has a page of its own, and timings are in [`speed/`](speed). Full tables,
 with spreads and intervals: [accuracy](accuracy/summary.md), [baselines](baselines/summary.md), [variants and published
-recipes](variants/summary.md), [ablation](ablation/summary.md).
+recipes](variants/summary.md), [ablation](ablation/summary.md), [large surveys](large/summary.md).
 
 ## Accuracy
 
@@ -150,17 +185,29 @@ and a walk is tested on if the SHA-256 of its file's stem, as a number, is a mul
 
 {accuracy()}
 
+{five_seeds()}
+
 ![Error on UJIIndoorLoc](accuracy/error_cdf-uji.png)
 
 ![Accuracy against training time](accuracy/accuracy_and_time.png)
 
 ## The recipe's parts
 
-The same, with one part of the recipe left out at a time, over three seeds. Each row is one network with no validation,
-so its fusion keeps the usual weights. To see what the ensemble and the tuning add together, compare `default` above
-with `all parts`; for the neighbours, compare `without radio-map` with `its first network alone`.
+The same, with one part of the recipe left out or added at a time, over three seeds. `all parts` is one network with no
+validation, so its fusion keeps the usual weights.
 
 {against_best_knn(errors_by_method("ablation"))}
+
+Each part on its own, as the error without it divided by the error with it:
+
+{parts()}
+
+## Large surveys
+
+Two [simulated surveys](../scripts/simulate_large.py), with one network in place of three, and one seed. The square is
+500 m wide with 5,041 positions, and the tower has 200 floors.
+
+{large()}
 
 ## Confidence
 
