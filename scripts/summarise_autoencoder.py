@@ -44,11 +44,16 @@ def samples(dataset: str) -> list[str]:
         return mean(sum(bool(cell) for name, cell in row.items() if name not in LABELS) for row in rows)
 
     real = read(plain(dataset) / "train.csv")
-    drawn = list(csv.DictReader(io.StringIO(latentloc("sample", default_runs(dataset)[0], f"--count={len(real)}"))))
-    file = write(FOLDER / f"{dataset}-samples.csv", drawn)
-    on_samples = error(train(f"{dataset}-knn", file, "--test", plain(dataset) / "test.csv", "--preset=knn"))
-    on_survey = error(TRIALS / "accuracy/trials" / dataset / "knn/seed-1")
-    return [dataset, f"{heard(real):.1f}", f"{heard(drawn):.1f}", f"{on_survey:.2f}", f"{on_samples:.2f}"]
+    test = plain(dataset) / "test.csv"
+    counts = []
+    errors = []
+    for model in default_runs(dataset):
+        drawn = list(csv.DictReader(io.StringIO(latentloc("sample", model, f"--count={len(real)}"))))
+        file = write(FOLDER / f"{dataset}-samples.csv", drawn)
+        counts.append(heard(drawn))
+        errors.append(error(train(f"{dataset}-knn-{model.name}", file, "--test", test, "--preset=knn")))
+    on_survey = mean(map(error, (TRIALS / "accuracy/trials" / dataset / "knn").iterdir()))
+    return [dataset, f"{heard(real):.1f}", f"{mean(counts):.1f}", f"{on_survey:.2f}", f"{mean(errors):.2f}"]
 
 
 def summary_of(plan: str) -> list[Row]:
@@ -149,8 +154,8 @@ With a code of two numbers (`model.encoder=256,128,2`, one seed), the default mo
 
 ## Samples
 
-As many samples as the survey has training scans, from the default model of seed 1. The `knn` preset is tuned and
-trained on the one or the other, and tested on the real test scans.
+As many samples as the survey has training scans, from the default model, over three seeds. The `knn` preset is tuned
+and trained on the one or the other, and tested on the real test scans.
 
 {table(["", "access points in a training scan", "in a sample", "kNN on the survey", "kNN on samples"], sampled)}
 
