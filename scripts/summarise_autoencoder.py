@@ -92,18 +92,19 @@ def labelled_update(dataset: str, what: str, is_new: Callable[[Row], bool]) -> l
     rows = read(plain(dataset) / "train.csv")
     old = write(FOLDER / f"{dataset}-old.csv", [row for row in rows if not is_new(row)])
     new = write(FOLDER / f"{dataset}-new.csv", list(filter(is_new, rows)))
+    parents = []
     children = []
     for seed in (1, 2, 3):
         parent = train(f"{dataset}-parent-{seed}", old, f"--seed={seed}", "--set=data.test_fraction=0")
+        parents.append(parent)
         children.append(train(f"{dataset}-child-{seed}", new, "--from", parent, "--test", plain(dataset) / "test.csv"))
-    afresh = default_runs(dataset)
     errors = [
         mean(metrics(run)["parent"]["mean_3d"] for run in children),
         mean(map(error, children)),
-        mean(map(error, afresh)),
+        mean(map(error, default_runs(dataset))),
     ]
-    child_s, afresh_s = (mean(metrics(run)["timings"]["fit_s"] for run in runs) for runs in (children, afresh))
-    return [f"{dataset}: {what}", *(f"{value:.2f}" for value in [*errors, child_s / afresh_s])]
+    child_s, parent_s = (mean(metrics(run)["timings"]["fit_s"] for run in runs) for runs in (children, parents))
+    return [f"{dataset}: {what}", *(f"{value:.2f}" for value in [*errors, child_s / parent_s])]
 
 
 def main() -> None:
@@ -172,7 +173,7 @@ Half of the test split, with no labels, updates the default model. The other hal
 
 The parent is trained without some of the survey, and then updated with it. Means of three seeds.
 
-{table(["the new scans", "before", "after", "trained afresh on all", "time / afresh"], updated)}""")
+{table(["the new scans", "before", "after", "trained afresh on all", "time / the parent's"], updated)}""")
 
 
 if __name__ == "__main__":
