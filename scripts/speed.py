@@ -135,7 +135,8 @@ class Sections:
 
     def load(self) -> Table:
         """Seconds to read UJIIndoorLoc's training file, and ten copies of it: median and range of 3. Both
-        leave out start-up. latentloc's is all of `inspect`, less `inspect` of a one-row file."""
+        leave out start-up. latentloc's is all of `inspect`, less `inspect` of a one-row file, so it also checks
+        and summarises the survey."""
         table = Table("MB", "tool", "seconds", "times ours", "peak MiB")
         one_row = self._repeated(self.train_file, 1)
         start_up = statistics.median(self.tool.run("inspect", one_row).seconds for _ in range(5))
